@@ -1,0 +1,74 @@
+/*
+ * The front end: D text in, typed tree out.
+ *
+ * Every source is parsed before any is checked, so options, declarations and first assignments
+ * count wherever they stand. The front end makes no system call of the tracing kind: it learns of
+ * probes and of the kernel through callbacks, and asks for kernel types only when a script needs
+ * one, since reading them takes longer than all the rest.
+ */
+#pragma once
+
+#include "dlang/options.h"
+#include "dlang/tree.h"
+#include "types/btf.h"
+
+struct compiler_host {
+    void *context;
+    /*
+     * Appends the probes that match. Finding none is an error unless the host chooses otherwise
+     * (zdefs). `source` counts the calls of compiler_add(), from 0.
+     */
+    bool (*match_probes)(void *context, const struct probe_description *description, size_t source,
+                         struct srcpos where, struct arena *arena, probe_list *matches,
+                         struct error *err);
+    /* Asked only for clauses that use args[]. */
+    bool (*probe_signature)(void *context, const struct probe *probe,
+                            struct probe_signature *signature, struct error *err);
+    /* `module` may be NULL. */
+    bool (*kernel_symbol)(void *context, const char *module, const char *name, struct srcpos where,
+                          uint64_t *address, struct error *err);
+    /* For `depends_on provider` and `depends_on module`. */
+    bool (*has_provider)(void *context, const char *name);
+    bool (*has_module)(void *context, const char *name);
+    struct kernel_types *kernel_types;
+    struct warner warner;
+
+    const char *const *macro_arguments; /* $0, $1... */
+    size_t macro_argument_count;
+    int64_t target_pid; /* $target; 0 if there is none */
+};
+
+struct source {
+    const char *name; /* for messages: a path, or "-n" and the like */
+    const char *text;
+    size_t size;
+    bool is_file; /* may begin with #!, and goes through cpp under -C */
+    /* The part that a description ends with: PROBE_NAME for -n and -s, PROBE_FUNCTION for -f... */
+    enum probe_part last_part;
+};
+
+#define COMPILER_MAX_SOURCE_SIZE (16 * MIB)
+
+struct compiler;
+
+/* Everything lives in the arena. Pragmas change *options, which must outlive the compiler. */
+struct compiler *compiler_create(struct arena *arena, const struct compiler_host *host,
+                                 struct options *options);
+
+/* Parses one source and applies its pragmas. The text must outlive the compiler. */
+bool compiler_add(struct compiler *compiler, const struct source *source, struct error *err);
+
+/* Checks all that was added. Call it once. */
+bool compiler_check(struct compiler *compiler, const struct program **program, struct error *err);
+
+/*
+ * Checks an adapter: D with which a provider turns a kernel event into a probe. Its text is
+ * `/predicate/ { statements }`, or either half. It sees the event's arguments as arg0... and, typed
+ * by `event`, as args[]; it gives the probe's own by assigning `__arg[N]`, for a constant N. It
+ * sees the libraries, but no name of the script. Its variables are shared with other adapters only,
+ * and join program.variables; the clause does not join program.clauses. Call it after
+ * compiler_check().
+ */
+bool compiler_check_adapter(struct compiler *compiler, const char *name, const char *text,
+                            const struct probe_signature *event, const struct clause **clause,
+                            struct error *err);
