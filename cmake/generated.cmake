@@ -1,0 +1,35 @@
+# What base/embedded.h declares. Sets FOLDER_generated to the sources that a folder gains.
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+
+function(embed_files folder array count)
+    set(output ${generated}/${array}.c)
+    add_custom_command(OUTPUT ${output}
+        COMMAND ${CMAKE_COMMAND} -DOUTPUT=${output} -DARRAY=${array} -DCOUNT=${count}
+            "-DFILES=${ARGN}" -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+        DEPENDS ${ARGN} cmake/embed.cmake
+        VERBATIM)
+    set(${folder}_generated ${output} PARENT_SCOPE)
+endfunction()
+
+file(GLOB dlib_sources CONFIGURE_DEPENDS dlib/*.d)
+embed_files(dlang dlib_files dlib_file_count ${dlib_sources})
+
+find_program(CLANG NAMES clang clang-14 REQUIRED)
+file(STRINGS cmake/bpf_flags.txt bpf_flags)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/bpf_flags.txt)
+file(GLOB_RECURSE bpf_sources CONFIGURE_DEPENDS src/runtime/*.bpf.c)
+set(bpf_objects "")
+foreach(source IN LISTS bpf_sources)
+    cmake_path(GET source STEM LAST_ONLY stem)
+    set(object ${generated}/${stem}.o)
+    add_custom_command(OUTPUT ${object}
+        COMMAND ${CLANG} ${bpf_flags} -I${PROJECT_SOURCE_DIR}/src
+            $<$<BOOL:${UNSTIR_WERROR}>:-Werror> -MD -MF ${object}.d -c ${source} -o ${object}
+        DEPENDS ${source}
+        DEPFILE ${object}.d
+        COMMAND_EXPAND_LISTS VERBATIM)
+    list(APPEND bpf_objects ${object})
+endforeach()
+embed_files(codegen runtime_objects runtime_object_count ${bpf_objects})

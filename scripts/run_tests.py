@@ -1,0 +1,89 @@
+"""Runs the groups of tests that `./run tests` has built, and adds up their results."""
+
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+REPORTS = BUILD / "reports"
+GUEST_KERNELS = ("6.1", "6.12")
+PYTEST = [sys.executable, "-B", "-m", "pytest"]
+
+Tally = Counter[str]
+
+
+def announce(title: str) -> None:
+    print(f"\n== {title}", flush=True)
+
+
+def fresh_report(name: str) -> Path:
+    REPORTS.mkdir(exist_ok=True)
+    report = REPORTS / f"{name}.xml"
+    report.unlink(missing_ok=True)
+    return report
+
+
+def read_tally(report: Path, status: int) -> Tally:
+    """Counts a JUnit report. A runner that fails without blaming a test counts as a failure."""
+    tally: Tally = Counter()
+    if report.exists():
+        for case in ElementTree.parse(report).iter("testcase"):
+            tags = {child.tag for child in case}
+            if tags & {"failure", "error"}:
+                tally["failed"] += 1
+            else:
+                tally["skipped" if "skipped" in tags else "passed"] += 1
+    if status != 0 and not tally["failed"]:
+        tally["failed"] = 1
+    return tally
+
+
+def run_unit(folders: list[str]) -> Tally:
+    announce("unit tests, under ASan and UBSan")
+    report = fresh_report("unit")
+    command = ["ctest", "--test-dir", str(BUILD), "--output-on-failure", "--no-tests=error"]
+    command += ["--parallel", str(os.cpu_count()), "--output-junit", str(report)]
+    if folders:
+        command += ["--tests-regex", f"^{re.escape(folders[0])}/"]
+    return read_tally(report, subprocess.run(command, check=False).returncode)
+
+
+def run_host(arguments: list[str]) -> Tally:
+    announce(f"end-to-end tests on Linux {os.uname().release}")
+    report = fresh_report("host")
+    command = [*PYTEST, f"--junitxml={report}", *arguments]
+    return read_tally(report, subprocess.run(command, cwd=ROOT, check=False).returncode)
+
+
+def run_guest(arguments: list[str]) -> Tally:
+    tally: Tally = Counter()
+    for kernel in os.environ.get("KERNELS", "").split() or GUEST_KERNELS:
+        announce(f"end-to-end tests on Debian's Linux {kernel}, under QEMU")
+        report = fresh_report(f"guest-{kernel}")
+        command = [str(ROOT / "scripts/guest"), "--kernel", kernel, "--share", str(REPORTS), "--"]
+        command += [*PYTEST, f"--junitxml={report}", *arguments]
+        tally += read_tally(report, subprocess.run(command, cwd=ROOT, check=False).returncode)
+    return tally
+
+
+def main(arguments: list[str]) -> int:
+    groups = {"unit": run_unit, "host": run_host, "guest": run_guest}
+    tally: Tally = Counter()
+    for name in arguments[:1] or groups:
+        tally += groups[name](arguments[1:])
+
+    print()
+    if tally["skipped"] and os.geteuid() != 0:
+        print("The skipped tests trace this kernel, which needs root: sudo ./run tests host")
+    skipped = f", {tally['skipped']} skipped" if tally["skipped"] else ""
+    print(f"{tally['passed']} passed, {tally['failed']} failed{skipped}")
+    return 1 if tally["failed"] or not tally["passed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

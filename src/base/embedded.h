@@ -1,0 +1,18 @@
+/* Files that the build copies into the program, so that it needs none at run time. */
+#pragma once
+
+#include <stddef.h>
+
+struct embedded_file {
+    const char *name;  /* without its directory */
+    const char *bytes; /* 8-aligned, with a NUL after the last byte */
+    size_t size;
+};
+
+/* Each NAME.d of dlib/, sorted by name. Defined in the dlang library. */
+extern const struct embedded_file dlib_files[];
+extern const size_t dlib_file_count;
+
+/* Each NAME.bpf.c of src/runtime/ as the ELF object NAME.bpf.o. Defined in the codegen library. */
+extern const struct embedded_file runtime_objects[];
+extern const size_t runtime_object_count;
