@@ -11,6 +11,10 @@ enum buffer_policy {
 };
 
 #define OPTION_ANY_CPU (-1)
+#define OPTION_MAX_STRSIZE (64 * KIB)
+#define OPTION_MAX_FRAMES 1024
+
+typedef VEC(const char *) text_list;
 
 /* Sizes are in bytes. Where 0 is allowed, it leaves the choice to the tracer. */
 struct options {
@@ -20,6 +24,7 @@ struct options {
     bool rawstrings; /* control characters of traced strings print as they are */
     bool temporal;   /* records print in time order across CPUs; on by default */
     bool droptags, noresolve;
+    bool argref; /* operands that no macro variable uses are expected */
     bool bpflog; /* show the verifier's log when a program is refused */
     uint64_t aggsortpos, aggsortkeypos;
     uint64_t bufsize, aggsize, dynvarsize, specsize, scratchsize; /* may be 0 */
@@ -29,8 +34,8 @@ struct options {
     int64_t cpu;            /* trace on this CPU only, or OPTION_ANY_CPU */
     enum buffer_policy bufpolicy;
     const char *cpppath;
-    VEC(const char *) cpp_arguments; /* -D, -U, -I and cppargs, as cpp takes them */
-    VEC(const char *) library_directories;
+    text_list cpp_arguments; /* -D, -U, -I and cppargs, as cpp takes them */
+    text_list library_directories;
 };
 
 struct options options_default(void);

@@ -49,7 +49,7 @@ struct type {
     uint64_t size;    /* in bytes; 0 while incomplete */
     uint32_t alignment;
     bool is_signed;                 /* integers and enums */
-    bool is_user;                   /* a stack or symbol of a process, not of the kernel */
+    bool is_user;                   /* a stack, symbol or pointer of a process */
     enum symbol_style symbol_style; /* TYPE_SYMBOL */
     const struct type *target;      /* pointee, element or result */
     uint64_t count;                 /* elements of an array */
@@ -77,6 +77,31 @@ bool type_find_path(const struct type *type, const char *path, struct member *fo
 
 /* As C spells it: "struct file *", "char [16]". */
 const char *type_spell(struct arena *arena, const struct type *type);
+
+/* Whether they are one type but for typedef names. */
+bool type_equal(const struct type *a, const struct type *b);
+
+/* Whether an object of the type can exist: not void, a function or an undefined structure. */
+bool type_is_complete(const struct type *type);
+
+/* Cuts `value` to the width of a scalar type, and extends it to 64 bits again. */
+uint64_t type_wrap(const struct type *type, uint64_t value);
+
+static inline bool type_is_integer(const struct type *type)
+{
+    return type->kind == TYPE_INTEGER || type->kind == TYPE_ENUM;
+}
+
+static inline bool type_is_record(const struct type *type)
+{
+    return type->kind == TYPE_STRUCT || type->kind == TYPE_UNION;
+}
+
+/* Any integer of one byte, since the kernel spells its text in all of them. */
+static inline bool type_is_char(const struct type *type)
+{
+    return type->kind == TYPE_INTEGER && type->size == 1;
+}
 
 /* Integers, enums and pointers: what fits a register. */
 static inline bool type_is_scalar(const struct type *type)

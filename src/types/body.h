@@ -1,0 +1,16 @@
+/* What a structure, enumeration or function holds. Private to this folder. */
+#pragma once
+
+#include "types/type.h"
+
+struct type_body {
+    struct member_list members;
+    struct enumerator_list enumerators;
+    bool is_complete;
+    /* Typedefs made while it was incomplete, which learn their size when it is defined. */
+    VEC(struct type *) aliases;
+    /* Fills the lists on first use; NULL once that is done. */
+    void (*load)(struct type_body *body);
+    void *origin;
+    uint32_t origin_id;
+};
