@@ -54,7 +54,9 @@ struct control {
     int64_t wall_offset_ns; /* walltimestamp minus timestamp */
     uint64_t zero;          /* hides constants from the verifier */
     uint64_t filled;        /* a buffer is full under the fill policy */
-    uint64_t unused[3];
+    uint64_t pid_level;     /* how deep the tracer's pid namespace lies */
+    uint64_t pid_namespace; /* its address in the kernel */
+    uint64_t unused;
 };
 
 enum buffer_kind {
