@@ -1,0 +1,22 @@
+/* The names of addresses. The text is raw: a traced program may have chosen it. */
+#pragma once
+
+#include "consumer/chars.h"
+#include "consumer/value.h"
+
+struct namer {
+    const struct consumer_host *host;
+    const struct options *options;
+};
+
+struct code_address {
+    bool is_user;
+    uint64_t owner, address;
+};
+
+/* Whatever has no name is shown as the address in hexadecimal. */
+void put_address_name(struct chars *out, struct namer namer, struct code_address code,
+                      enum symbol_style style);
+
+/* For a value of TYPE_SYMBOL, in the style of its type. */
+void put_symbol_name(struct chars *out, struct namer namer, const struct value *symbol);
