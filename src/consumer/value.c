@@ -1,6 +1,7 @@
 #include "consumer/value.h"
 
 #include "consumer/escape.h"
+#include "types/construct.h"
 
 #define WORD_SIZE sizeof(uint64_t)
 
@@ -40,10 +41,7 @@ bool value_from_bytes(struct value *value, const struct type *type, const uint8_
 
 struct value value_from_int64(int64_t number)
 {
-    static const struct type int64 = {
-        .kind = TYPE_INTEGER, .name = "int64_t", .size = 8, .alignment = 8, .is_signed = true
-    };
-    return (struct value){ .type = &int64, .word = (uint64_t)number };
+    return (struct value){ .type = &type_int64, .word = (uint64_t)number };
 }
 
 static const char *read_probe_part(struct reader *reader, enum probe_part part,
