@@ -10,7 +10,7 @@
 struct handover {
     bool is_switched;    /* the inactive half holds data that has not been taken */
     bool is_overdue;     /* the switch was in an earlier pass, so the active half has data too */
-    uint32_t busy_slots; /* a bit for each slot not seen free since the switch */
+    uint32_t busy_slots; /* a bit for each slot not seen free since the wait began */
     unsigned old_half;   /* kept here, since shared memory can be scribbled on */
 };
 
@@ -81,21 +81,21 @@ static bool is_empty(const struct buffer_set *set, uint32_t cpu, unsigned half)
     return true;
 }
 
-static void begin_handover(struct buffer_set *set, uint32_t cpu, enum taking taking)
+static void begin_handover(struct buffer_set *set, uint32_t cpu)
 {
     struct handover *handover = &set->handovers[cpu];
-    if (handover->is_switched) {
+    if (handover->is_switched)
         handover->is_overdue = true;
-        return;
-    }
-    if (taking == TAKE_RING) {
+    else
         handover->busy_slots = all_slots(set);
-        return;
-    }
+}
+
+static void switch_halves(struct buffer_set *set, uint32_t cpu)
+{
+    struct handover *handover = &set->handovers[cpu];
     struct buffer_state *state = state_of(set, cpu);
     unsigned active = load(&state->active) & 1;
-    /* Slots come first: once each was free, whatever an earlier firing wrote can be seen. */
-    if (!busy_among(set, cpu, all_slots(set)) && is_empty(set, cpu, active))
+    if (handover->is_switched || (!handover->busy_slots && is_empty(set, cpu, active)))
         return;
     __atomic_store_n(&state->active, active ^ 1, __ATOMIC_SEQ_CST);
     *handover =
@@ -116,7 +116,7 @@ static bool any_firing_remains(struct buffer_set *set, enum taking taking)
     return remains;
 }
 
-static void wait_for_firings(struct buffer_set *set, enum taking taking)
+static void wait_for_firings(struct buffer_set *set, enum taking taking, uint64_t deadline_ns)
 {
     for (int spin = 0; spin < SPINS_BEFORE_SLEEPING; spin++) {
         if (!any_firing_remains(set, taking))
@@ -124,7 +124,6 @@ static void wait_for_firings(struct buffer_set *set, enum taking taking)
         __builtin_ia32_pause();
     }
     /* The firing was preempted, perhaps by this very thread. */
-    uint64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
     while (any_firing_remains(set, taking) && monotonic_ns() < deadline_ns)
         nanosleep(&(struct timespec){ .tv_nsec = SLEEP_NS }, NULL);
 }
@@ -163,8 +162,17 @@ void buffer_set_take(struct buffer_set *set, enum taking taking)
     uint32_t cpu_count = set->memory->geometry.cpu_count;
     for (uint32_t cpu = 0; cpu < cpu_count; cpu++)
         if (state_of(set, cpu))
-            begin_handover(set, cpu, taking);
-    wait_for_firings(set, taking);
+            begin_handover(set, cpu);
+    /*
+     * A firing may have taken its timestamp and not yet chosen a half. Switching under it would
+     * put its data in the new half, behind later data from other CPUs, so it is waited out first.
+     */
+    uint64_t deadline_ns = monotonic_ns() + PATIENCE_NS;
+    wait_for_firings(set, taking, deadline_ns);
+    for (uint32_t cpu = 0; cpu < cpu_count; cpu++)
+        if (state_of(set, cpu) && taking != TAKE_RING)
+            switch_halves(set, cpu);
+    wait_for_firings(set, taking, deadline_ns);
     for (uint32_t cpu = 0; cpu < cpu_count; cpu++)
         if (state_of(set, cpu))
             end_handover(set, cpu, taking);
