@@ -185,12 +185,11 @@ static void consume_buffers(struct consumer *consumer, enum taking taking)
     uint64_t start_ns = monotonic_ns();
     buffer_set_take(&consumer->buffers, taking);
     consumer->malformed += queue_add(&consumer->queue, &consumer->buffers, limit);
-    size_t due = consumer->queue.count;
-    if (options->temporal) {
+    if (options->temporal)
         queue_sort(&consumer->queue);
-        if (taking == TAKE_RUNNING)
-            due = queue_count_due(&consumer->queue, start_ns);
-    }
+    size_t due = consumer->queue.count;
+    if (taking == TAKE_RUNNING)
+        due = queue_put_due_first(&consumer->queue, start_ns);
     consume_queue(consumer, due);
     queue_remove(&consumer->queue, due);
     buffer_set_release(&consumer->buffers);

@@ -73,6 +73,16 @@ size_t queue_add(struct record_queue *queue, const struct buffer_set *set, uint6
     return malformed;
 }
 
+static struct record *spare_room(struct record_queue *queue)
+{
+    if (queue->spare_capacity != queue->capacity) {
+        free(queue->spare);
+        queue->spare = must_realloc(NULL, queue->capacity * sizeof(struct record));
+        queue->spare_capacity = queue->capacity;
+    }
+    return queue->spare;
+}
+
 static size_t end_of_run(const struct record_queue *queue, size_t start)
 {
     size_t end = MIN(start + 1, queue->count);
@@ -98,12 +108,7 @@ static void merge_runs(const struct record *from, size_t start, size_t middle, s
 void queue_sort(struct record_queue *queue)
 {
     while (end_of_run(queue, 0) < queue->count) {
-        if (queue->spare_capacity != queue->capacity) {
-            free(queue->spare);
-            queue->spare = must_realloc(NULL, queue->capacity * sizeof(struct record));
-            queue->spare_capacity = queue->capacity;
-        }
-        struct record *merged = queue->spare;
+        struct record *merged = spare_room(queue);
         for (size_t start = 0; start < queue->count;) {
             size_t middle = end_of_run(queue, start);
             size_t end = end_of_run(queue, middle);
@@ -115,13 +120,20 @@ void queue_sort(struct record_queue *queue)
     }
 }
 
-size_t queue_count_due(const struct record_queue *queue, uint64_t start_ns)
+size_t queue_put_due_first(struct record_queue *queue, uint64_t start_ns)
 {
-    /* A record that has waited once is due whatever its time, so a false one cannot pile up. */
-    size_t due = queue->count;
-    while (due && queue->records[due - 1].timestamp_ns >= start_ns &&
-           !queue->records[due - 1].was_held)
-        due--;
+    size_t due = 0;
+    size_t waiting = 0;
+    for (size_t i = 0; i < queue->count; i++) {
+        struct record record = queue->records[i];
+        /* One that has waited once is due whatever its time, so false times cannot pile up. */
+        if (record.timestamp_ns < start_ns || record.was_held)
+            queue->records[due++] = record;
+        else
+            spare_room(queue)[waiting++] = record;
+    }
+    if (waiting)
+        memcpy(queue->records + due, queue->spare, waiting * sizeof(struct record));
     return due;
 }
 

@@ -2,8 +2,8 @@
  * Puts the records of all CPUs in order.
  *
  * A pass has in hand every record that is older than its start, and some newer ones. Those wait
- * for the next pass, since another CPU may yet deliver one that comes before them. The rest are
- * read where they lie.
+ * for the next pass, since another CPU may yet deliver one that comes before them, and their own
+ * firing may have gone on in the other half. The rest are read where they lie.
  */
 #pragma once
 
@@ -47,8 +47,8 @@ size_t queue_add(struct record_queue *queue, const struct buffer_set *set, uint6
 /* Orders by time, and keeps the order of records with the same time. */
 void queue_sort(struct record_queue *queue);
 
-/* How many of the sorted records may be printed by a pass that began at `start_ns`. */
-size_t queue_count_due(const struct record_queue *queue, uint64_t start_ns);
+/* Moves to the front, in order, what a pass that began at `start_ns` may print, and counts it. */
+size_t queue_put_due_first(struct record_queue *queue, uint64_t start_ns);
 
 /* Forgets the first `count` records, and copies the others out of the halves. */
 void queue_remove(struct record_queue *queue, size_t count);

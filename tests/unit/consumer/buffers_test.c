@@ -41,11 +41,22 @@ static void records_newer_than_the_pass_wait_for_the_next(void **state)
     say_at(rig, 0, FAR_FUTURE_NS + 2, "c");
     assert_string_equal(rig_poll(rig), "a");
     memset(rig->cpus[0].halves[BUFFER_RECORDS][0], 0xff, RIG_CAPACITY);
-    say_at(rig, 1, FAR_FUTURE_NS + 1, "b");
+    say_at(rig, 1, 2, "b");
     say_at(rig, 1, FAR_FUTURE_NS + 3, "d");
     assert_string_equal(rig_poll(rig), "bc");
     say_at(rig, 1, FAR_FUTURE_NS + 4, "e");
     assert_string_equal(rig_drain(rig), "de");
+}
+
+static void a_firing_that_spans_a_switch_stays_together(void **state)
+{
+    struct rig *rig = *state;
+    rig->options.temporal = false;
+    say_at(rig, 0, FAR_FUTURE_NS, "b");
+    say_at(rig, 1, 1, "a");
+    assert_string_equal(rig_poll(rig), "a");
+    say_at(rig, 0, FAR_FUTURE_NS, "c");
+    assert_string_equal(rig_drain(rig), "bc");
 }
 
 static void an_idle_cpu_is_not_switched(void **state)
@@ -209,6 +220,7 @@ int main(void)
         RIG_TEST(records_print_in_time_order),
         RIG_TEST(without_temporal_they_print_by_cpu),
         RIG_TEST(records_newer_than_the_pass_wait_for_the_next),
+        RIG_TEST(a_firing_that_spans_a_switch_stays_together),
         RIG_TEST(an_idle_cpu_is_not_switched),
         RIG_TEST(a_half_in_use_is_left_for_later),
         RIG_TEST(a_speculation_prints_where_it_was_committed),
