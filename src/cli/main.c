@@ -1,0 +1,53 @@
+/* The dtrace program: the only place that prints messages and chooses an exit status. */
+#include "cli/flags.h"
+#include "cli/help.h"
+
+#define PROGRAM "dtrace"
+#define EXIT_USAGE 2
+
+static void print_warning(void *context, const struct error *warning)
+{
+    (void)context;
+    error_print(warning, PROGRAM, stderr);
+}
+
+static void print_notice(void *context, const char *text)
+{
+    const struct options *options = context;
+    if (!options->quiet)
+        (void)fprintf(stderr, PROGRAM ": %s\n", text);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    /* Whole lines, so that messages do not mingle with those of a traced command. */
+    (void)setvbuf(stderr, NULL, _IOLBF, 0);
+
+    AUTO_ARENA struct arena arena = { 0 };
+    struct trace_request request;
+    struct error err;
+    int status = EXIT_SUCCESS;
+    switch (flags_parse(&arena, (const char *const *)argv, &request, &err)) {
+    case INVOKE_TRACE:
+        request.warner = (struct warner){ print_warning };
+        request.notifier = (struct notifier){ print_notice, &request.options };
+        if (trace_run(&request, &arena, &status, &err))
+            return status;
+        break;
+    case INVOKE_HELP:
+        help_print_full(stdout);
+        return EXIT_SUCCESS;
+    case INVOKE_VERSION:
+        help_print_version(stdout);
+        return EXIT_SUCCESS;
+    case INVOKE_BAD_USAGE:
+        error_print(&err, PROGRAM, stderr);
+        help_print_usage(stderr);
+        return EXIT_USAGE;
+    case INVOKE_FAILED:
+        break;
+    }
+    error_print(&err, PROGRAM, stderr);
+    return EXIT_FAILURE;
+}
