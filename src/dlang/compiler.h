@@ -32,6 +32,7 @@ struct compiler_host {
     bool (*has_module)(void *context, const char *name);
     struct kernel_types *kernel_types;
     struct warner warner;
+    bool is_sealed; /* refuse to run cpp or read library directories, as a fuzzer needs */
 
     const char *const *macro_arguments; /* $0, $1... */
     size_t macro_argument_count;
@@ -56,10 +57,10 @@ struct compiler *compiler_create(struct arena *arena, const struct compiler_host
                                  struct options *options);
 
 /* Parses one source and applies its pragmas. The text must outlive the compiler. */
-bool compiler_add(struct compiler *compiler, const struct source *source, struct error *err);
+bool compiler_add(struct compiler *c, const struct source *source, struct error *err);
 
 /* Checks all that was added. Call it once. */
-bool compiler_check(struct compiler *compiler, const struct program **program, struct error *err);
+bool compiler_check(struct compiler *c, const struct program **program, struct error *err);
 
 /*
  * Checks an adapter: D with which a provider turns a kernel event into a probe. Its text is
@@ -69,6 +70,6 @@ bool compiler_check(struct compiler *compiler, const struct program **program, s
  * and join program.variables; the clause does not join program.clauses. Call it after
  * compiler_check().
  */
-bool compiler_check_adapter(struct compiler *compiler, const char *name, const char *text,
+bool compiler_check_adapter(struct compiler *c, const char *name, const char *text,
                             const struct probe_signature *event, const struct clause **clause,
                             struct error *err);

@@ -180,7 +180,8 @@ enum expr_kind {
     EXPR_ADDRESS,     /* &0; also an array that decays to a pointer */
     /*
      * Scalar to scalar; string to scalar (its address); scalar or char array to string. The
-     * integer 0 converts to the null string, and to a structure or array of zeros.
+     * integer 0 converts to the null string, and to a structure or array of zeros. A string
+     * converts to a char array by being cut to fit, terminator included.
      */
     EXPR_CONVERT,
     /* 0 `op` 1, both scalars of the result's width and sign, but for the count of a shift. */
@@ -256,8 +257,25 @@ struct clause {
     variable_set reads, writes;
 };
 
+/* Types are kept as they were written, since a header made from them needs no more. */
+struct probe_definition {
+    const char *name;
+    VEC(const char *) native_types;
+    VEC(const char *) translated_types; /* those after the colon, if there is one */
+    VEC(uint32_t) sources;              /* for each translated type, which native one it is of */
+    struct srcpos where;
+};
+
+/* What `provider NAME { probe NAME(TYPES); ... };` says. */
+struct provider_definition {
+    const char *name;
+    VEC(struct probe_definition) probes;
+    struct srcpos where;
+};
+
 struct program {
     VEC(struct clause *) clauses;
     VEC(struct variable *) variables;
     VEC(struct aggregation *) aggregations;
+    VEC(const struct provider_definition *) providers;
 };

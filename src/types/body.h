@@ -6,7 +6,9 @@
 struct type_body {
     struct member_list members;
     struct enumerator_list enumerators;
+    const char *tag; /* "struct file"; NULL if it has none */
     bool is_complete;
+    uint32_t nesting; /* of structures within structures */
     /* Typedefs made while it was incomplete, which learn their size when it is defined. */
     VEC(struct type *) aliases;
     /* Fills the lists on first use; NULL once that is done. */

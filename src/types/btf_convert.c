@@ -11,16 +11,16 @@ static const struct type *convert(struct btf_file *file, uint32_t id, unsigned d
 
 static struct member read_member(const struct btf_record *record, size_t index)
 {
-    uint32_t type_id = btf_record_word(record, index * 3 + 1);
+    uint32_t member_type = btf_record_word(record, index * 3 + 1);
     uint32_t offset = btf_record_word(record, index * 3 + 2);
     struct member member = {
         .name = btf_file_string(record->file, btf_record_word(record, index * 3)),
-        .type = btf_convert(record->file, type_id),
+        .type = btf_convert(record->file, member_type),
         .offset_bits = record->flag ? offset & 0xffffff : offset,
         .width_bits = record->flag ? offset >> 24 : 0,
     };
     /* Without the flag, a bit-field's width and position are in its integer type. */
-    struct btf_record integer = btf_file_record(record->file, type_id);
+    struct btf_record integer = btf_file_record(record->file, member_type);
     if (!record->flag && integer.kind == RECORD_INT) {
         uint32_t encoding = btf_record_word(&integer, 0);
         member.offset_bits += encoding >> 16 & 0xff;

@@ -106,6 +106,7 @@ struct type *type_declare(struct arena *arena, enum type_kind kind, const char *
     *type = (struct type){
         .kind = kind, .name = name, .alignment = 1, .body = NEW(arena, struct type_body)
     };
+    type->body->tag = name;
     return type;
 }
 
@@ -145,6 +146,13 @@ static uint64_t place(const struct member_declaration *member, uint64_t free_bit
     return packs ? free_bit : round_up(free_bit, unit_bits);
 }
 
+static uint32_t nesting_of(const struct type *type)
+{
+    while (type->kind == TYPE_ARRAY)
+        type = type->target;
+    return type_is_record(type) ? type->body->nesting : 0;
+}
+
 bool type_define_members(struct arena *arena, struct type *type,
                          const struct member_declaration *members, size_t count)
 {
@@ -157,7 +165,8 @@ bool type_define_members(struct arena *arena, struct type *type,
         uint64_t offset = type->kind == TYPE_UNION ? 0 : place(member, end_bit, needed);
         uint64_t width = member->is_bit_field ? member->width_bits : member->type->size * 8;
         end_bit = MAX(end_bit, offset + width);
-        if (end_bit > TYPE_MAX_SIZE * 8)
+        type->body->nesting = MAX(type->body->nesting, nesting_of(member->type) + 1);
+        if (end_bit > TYPE_MAX_SIZE * 8 || type->body->nesting > TYPE_MAX_NESTING)
             return false;
         if (member->is_bit_field && !member->name[0])
             continue;

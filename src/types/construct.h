@@ -5,6 +5,7 @@
 
 /* Far beyond any real object, and small enough that sums of sizes in bits cannot overflow. */
 #define TYPE_MAX_SIZE (UINT64_C(1) << 31)
+#define TYPE_MAX_NESTING 64
 
 extern const struct type type_void, type_bool, type_char, type_signed_char, type_unsigned_char,
     type_short, type_unsigned_short, type_int, type_unsigned_int, type_long, type_unsigned_long,
@@ -38,7 +39,7 @@ struct member_declaration {
     uint32_t width_bits;
 };
 
-/* Lays the members out by the C ABI. False if that is larger than TYPE_MAX_SIZE. */
+/* Lays the members out by the C ABI. False past TYPE_MAX_SIZE or TYPE_MAX_NESTING. */
 bool type_define_members(struct arena *arena, struct type *type,
                          const struct member_declaration *members, size_t count);
 /* The type is int unless the values need more. It keeps the list. */

@@ -100,7 +100,7 @@ const char *type_spell(struct arena *arena, const struct type *type)
 /* A module's BTF may repeat a structure of the kernel's, or only declare it. */
 static bool same_tag(const struct type *a, const struct type *b)
 {
-    return a->name && b->name && strcmp(a->name, b->name) == 0 &&
+    return a->body->tag && b->body->tag && strcmp(a->body->tag, b->body->tag) == 0 &&
            (a->size == b->size || !a->body->is_complete || !b->body->is_complete);
 }
 
@@ -130,6 +130,11 @@ bool type_equal(const struct type *a, const struct type *b)
         return a->is_user == b->is_user && a->symbol_style == b->symbol_style && a->size == b->size;
     }
     return false;
+}
+
+const char *type_tag(const struct type *type)
+{
+    return type->body ? type->body->tag : NULL;
 }
 
 bool type_is_complete(const struct type *type)

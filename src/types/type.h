@@ -78,6 +78,9 @@ bool type_find_path(const struct type *type, const char *path, struct member *fo
 /* As C spells it: "struct file *", "char [16]". */
 const char *type_spell(struct arena *arena, const struct type *type);
 
+/* "struct file", whatever typedef names it; NULL if it has no tag. */
+const char *type_tag(const struct type *type);
+
 /* Whether they are one type but for typedef names. */
 bool type_equal(const struct type *a, const struct type *b);
 
