@@ -42,6 +42,6 @@ void *vec_grow(struct arena *arena, void *items, size_t *capacity, size_t item_s
     } while (0)
 
 /* Declares `item` as a pointer to each element in turn. */
-#define VEC_EACH(item, vec)                            \
-    for (__typeof__((vec)->items) item = (vec)->items; \
+#define VEC_EACH(item, vec)                                \
+    for (__typeof__((vec)->items[0]) *item = (vec)->items; \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
