@@ -50,14 +50,22 @@ def run_unit(folders: list[str]) -> Tally:
     command += ["--parallel", str(os.cpu_count()), "--output-junit", str(report)]
     if folders:
         command += ["--tests-regex", f"^{re.escape(folders[0])}/"]
-    return read_tally(report, subprocess.run(command, check=False).returncode)
+    return read_tally(report, subprocess.call(command))
 
 
 def run_host(arguments: list[str]) -> Tally:
     announce(f"end-to-end tests on Linux {os.uname().release}")
     report = fresh_report("host")
     command = [*PYTEST, f"--junitxml={report}", *arguments]
-    return read_tally(report, subprocess.run(command, cwd=ROOT, check=False).returncode)
+    return read_tally(report, subprocess.call(command, cwd=ROOT))
+
+
+def run_sanitized(arguments: list[str]) -> Tally:
+    announce("the D cases and generated scripts again, with dtrace under ASan and UBSan")
+    report = fresh_report("sanitized")
+    command = [*PYTEST, f"--junitxml={report}", "-m", "sanitized", *arguments]
+    environment = {**os.environ, "DTRACE": str(BUILD / "tests/dtrace")}
+    return read_tally(report, subprocess.call(command, cwd=ROOT, env=environment))
 
 
 def run_guest(arguments: list[str]) -> Tally:
@@ -67,12 +75,12 @@ def run_guest(arguments: list[str]) -> Tally:
         report = fresh_report(f"guest-{kernel}")
         command = [str(ROOT / "scripts/guest"), "--kernel", kernel, "--share", str(REPORTS), "--"]
         command += [*PYTEST, f"--junitxml={report}", *arguments]
-        tally += read_tally(report, subprocess.run(command, cwd=ROOT, check=False).returncode)
+        tally += read_tally(report, subprocess.call(command, cwd=ROOT))
     return tally
 
 
 def main(arguments: list[str]) -> int:
-    groups = {"unit": run_unit, "host": run_host, "guest": run_guest}
+    groups = {"unit": run_unit, "host": run_host, "sanitized": run_sanitized, "guest": run_guest}
     tally: Tally = Counter()
     for name in arguments[:1] or groups:
         tally += groups[name](arguments[1:])

@@ -1,0 +1,5 @@
+/* run: -ew */
+/* panic() is refused by name. */
+#pragma D option quiet
+
+BEGIN { panic(); }

@@ -1,0 +1,4 @@
+/* A statement needs its operand. */
+#pragma D option quiet
+
+BEGIN { x = ; }

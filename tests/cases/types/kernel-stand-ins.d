@@ -1,0 +1,4 @@
+/* Solaris kernel variables that old scripts read have stand-ins. */
+#pragma D option quiet
+
+BEGIN { printf("%d %d\n", `_pagesize, `ncpus_online >= 1); exit(0); }

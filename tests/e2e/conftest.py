@@ -1,0 +1,38 @@
+"""Chooses the tests that suit where they run: see the markers in pyproject.toml."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import IN_GUEST  # noqa: E402
+
+
+def belongs_here(item):
+    if item.get_closest_marker("guest_only"):
+        return IN_GUEST
+    return not IN_GUEST or item.get_closest_marker("guest") is not None
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not belongs_here(item)])
+    items[:] = filter(belongs_here, items)
+
+
+def pytest_runtest_setup(item):
+    if os.geteuid() != 0 and not item.get_closest_marker("unprivileged"):
+        pytest.skip("tracing needs root")
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Writes text or bytes to a file, and gives its path."""
+
+    def write(text, name="script.d"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return path
+
+    return write
