@@ -26,8 +26,8 @@ GRAMMAR = {
         pairs[<text>].big; this->l_pair.cells[(<int>) & 3]; g_cells[this->l_short]""",
     "text_place": "g_text; self->t_text; this->l_text; names[<int>]",
     "int": """0; 1; 7; 300; (-1); 0x7fffffff; 0xffffffffffULL; pid; tid; ppid; uid; cpu; errno;
-        arg0; arg1; arg5; timestamp; vtimestamp; walltimestamp; rand(); doubled; curthread->tgid; id;
-        <place>; <place>; <place>; (<int> <operator> <int>); (<int> <operator> <int>);
+        arg0; arg1; arg5; timestamp; vtimestamp; walltimestamp; rand(); doubled; curthread->tgid;
+        id; <place>; <place>; <place>; (<int> <operator> <int>); (<int> <operator> <int>);
         (<int> / (<int> | 1)); (<int> % (<int> | 2)); (<int> << (<int> & 31));
         (<int> >> (<int> & 31));
         (!<int>); (~<int>); (-<int>); ((<type>)<int>); (<int> ? <int> : <int>); (<place>++);
