@@ -51,7 +51,7 @@ def test_error_after_the_preprocessor_names_the_original_line(script):
 @pytest.mark.parametrize(
     ("program", "suggestion"),
     [
-        ('BEGIN { prinft("a"); }', "printf"),
+        ('BEGIN { pritnf("a"); }', "printf"),
         ("BEGIN { @ = quantise(1); }", "quantize"),
         ("BEGIN { trace(curthread->tgdi); }", "tgid"),
         ("BEGIN { total = 1; trace(totla); }", "total"),
