@@ -20,3 +20,4 @@ inline int __kernel_ncpus = `nr_cpu_ids;
 inline long __kernel_hp_avenrun[int period] = `avenrun[period] << 5;
 /* The last process id that was given out. */
 inline pid_t __kernel_mpid = `init_pid_ns.idr.idr_next - 1;
+inline struct new_utsname __kernel_utsname = `init_uts_ns.name;

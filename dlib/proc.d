@@ -212,3 +212,7 @@ inline fileinfo_t fds[int fd] = xlate <fileinfo_t> (getf(fd));
 
 inline string cwd = curthread->fs != NULL ? d_path(&curthread->fs->pwd) : "<none>";
 inline string root = curthread->fs != NULL ? d_path(&curthread->fs->root) : "<none>";
+
+/* A container is known by its pid namespace, and named by its host name. */
+inline string zonename = curthread->thread_pid->level == 0 ? "global" :
+    curthread->nsproxy != NULL ? stringof(curthread->nsproxy->uts_ns->name.nodename) : "<none>";

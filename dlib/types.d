@@ -24,6 +24,7 @@ typedef int processorid_t, psetid_t, chipid_t, lgrp_id_t, zoneid_t, projid_t, ta
 typedef unsigned int lwpid_t;
 typedef short pri_t;
 typedef char *caddr_t;
+typedef void *__builtin_va_list; /* for system headers under -C */
 typedef enum { B_FALSE, B_TRUE } boolean_t;
 
 typedef struct task_struct kthread_t;

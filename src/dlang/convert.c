@@ -125,7 +125,12 @@ static struct expr *coerce_to_scalar(struct compiler *c, struct expr *expr, cons
         agrees = pointers_agree(from, type);
     else if (expr->type->kind == TYPE_POINTER)
         agrees = type->size == from->size || is_boolean(type) || is_zero(expr);
-    return agrees ? convert(c, expr, type) : NULL;
+    if (!agrees)
+        return NULL;
+    /* Another name for the same type would only hide from later stages where the value is from. */
+    bool is_renaming =
+        expr->kind != EXPR_INTEGER && type_equal(expr->type, type) && !is_boolean(type);
+    return is_renaming ? expr : convert(c, expr, type);
 }
 
 struct expr *try_coerce(struct compiler *c, struct expr *expr, const struct type *type)

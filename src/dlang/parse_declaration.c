@@ -161,6 +161,8 @@ static bool parse_declarators(struct parser *p, struct declaration *declaration)
         struct declarator item;
         if (!parse_declarator(p, declaration->base, &item) || !require_name(p, &item))
             return false;
+        if (p->token.punctuator == '{' && item.type->form == FORM_FUNCTION)
+            return refuse(p->c, item.where, "D has no functions; an inline can take parameters");
         if (p->token.punctuator == '=')
             return refuse(p->c, p->token.where,
                           "a declaration cannot give '%s' a value; assign it in BEGIN, or make it "
@@ -172,6 +174,28 @@ static bool parse_declarators(struct parser *p, struct declaration *declaration)
             note_value_name(p, item.name);
         VEC_PUSH(p->c->arena, &declaration->declarators, item);
     } while (consume(p, ','));
+    return true;
+}
+
+/* System headers define a few C functions, which D has no use for. True if one was passed over. */
+static bool skip_static_function(struct parser *p)
+{
+    if (!token_is_word(&p->token, "static"))
+        return false;
+    struct lexer ahead = p->lexer;
+    struct token token = lexer_next(&ahead);
+    int before = 0;
+    for (; token.kind != TOKEN_END && token.punctuator != '{' && token.punctuator != ';';
+         token = lexer_next(&ahead))
+        before = token.punctuator;
+    if (token.punctuator != '{' || before != ')')
+        return false;
+    for (int depth = 1; depth && token.kind != TOKEN_END;) {
+        token = lexer_next(&ahead);
+        depth += (token.punctuator == '{') - (token.punctuator == '}');
+    }
+    p->lexer = ahead;
+    advance(p);
     return true;
 }
 
@@ -194,6 +218,8 @@ const struct declaration *parse_declaration(struct parser *p)
     };
     struct declaration *declaration = NEW(p->c->arena, struct declaration);
     declaration->where = p->token.where;
+    if (skip_static_function(p))
+        return declaration;
     while (p->token.keyword == KEYWORD_STORAGE)
         advance(p);
     size_t form = 0;

@@ -33,10 +33,11 @@ static int open_input(struct compiler *c, const struct source *source)
 
 static char *const *command_line(struct compiler *c, const struct source *source)
 {
-    /* Without __GNUC__, system headers keep to standard C. `linux` and `unix` are module names. */
+    /* As C99 without __GNUC__, system headers use no attributes. `unix` is a module name. */
     static const char *const fixed[] = {
-        "-xc",    "-w",           "-U__GNUC__",      "-Ulinux",
-        "-Uunix", "-D__SUNW_D=1", "-D__SUNW_D_64=1", "-D__SUNW_D_VERSION=0x02000000",
+        "-xc",          "-std=gnu99",      "-w",
+        "-U__GNUC__",   "-Ulinux",         "-Uunix",
+        "-D__SUNW_D=1", "-D__SUNW_D_64=1", "-D__SUNW_D_VERSION=0x02000000",
     };
     const struct options *options = c->options;
     text_list words = { 0 };

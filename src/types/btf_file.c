@@ -117,7 +117,11 @@ static bool locate_records(struct btf_file *file, struct reader records, struct 
         if (!read_bytes(&records, shape.fixed + (size_t)shape.element * (info & COUNT_MASK)))
             return false;
         file->offsets[count] = (uint32_t)(record - file->records);
-        file->kinds[count++] = (uint8_t)(kind < RECORD_KIND_COUNT ? kind : RECORD_NONE);
+        kind = kind < RECORD_KIND_COUNT ? kind : RECORD_NONE;
+        file->kinds[count++] = (uint8_t)kind;
+        file->records_of_kind[kind]++;
+        if (kind == RECORD_ENUM || kind == RECORD_ENUM64)
+            file->enumerator_count += info & COUNT_MASK;
     }
     file->record_count = count;
     file->converted = must_calloc((size_t)count + 1, sizeof(void *));
@@ -207,6 +211,14 @@ static bool next_name(struct name_walk *walk, struct btf_index_slot *found)
     const struct btf_file *file = walk->file;
     uint32_t wanted = kinds_of_namespace[walk->space];
     for (; walk->record < file->record_count; walk->record++, walk->element = 0) {
+        /* Most namespaces have one kind of record, and most records are of other kinds. */
+        if ((wanted & (wanted - 1)) == 0) {
+            const uint8_t *next = memchr(file->kinds + walk->record, __builtin_ctz(wanted),
+                                         file->record_count - walk->record);
+            if (!next)
+                return false;
+            walk->record = (uint32_t)(next - file->kinds);
+        }
         uint8_t kind = file->kinds[walk->record];
         if (!(wanted >> kind & 1))
             continue;
@@ -233,9 +245,9 @@ static void build_index(struct btf_file *file, unsigned space)
 {
     struct btf_index *index = &file->indexes[space];
     struct btf_index_slot entry;
-    size_t count = 0;
-    for (struct name_walk walk = { file, space, 0, 0 }; next_name(&walk, &entry);)
-        count++;
+    size_t count = space == BTF_NAME_ENUMERATOR ? file->enumerator_count : 0;
+    for (size_t kind = 0; kind < RECORD_KIND_COUNT; kind++)
+        count += kinds_of_namespace[space] >> kind & 1 ? file->records_of_kind[kind] : 0;
     index->capacity = power_of_two_at_least(count + count / 3 + 1);
     index->slots = must_calloc(index->capacity, sizeof(*index->slots));
     for (struct name_walk walk = { file, space, 0, 0 }; next_name(&walk, &entry);) {

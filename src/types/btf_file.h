@@ -65,6 +65,7 @@ struct btf_file {
     uint32_t first_id, record_count;
     uint32_t *offsets;
     uint8_t *kinds;
+    size_t records_of_kind[RECORD_KIND_COUNT], enumerator_count;
     const struct type **converted; /* by id - first_id; filled by btf_convert() */
     struct btf_index indexes[BTF_NAMESPACE_COUNT];
 };

@@ -1,0 +1,3 @@
+#pragma D depends_on module absent
+
+inline int hidden = 1;
