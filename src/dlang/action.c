@@ -30,8 +30,6 @@ static struct expr *check_shown(struct compiler *c, const struct node *node, boo
     if (value && value->type->kind == TYPE_POINTER && type_is_record(value->type->target) &&
         (follows_pointers || is_translation(value)))
         value = dereference(c, value, node->where);
-    if (value && value->type->kind == TYPE_FUNCTION)
-        return decay(c, value);
     return materialize(c, value);
 }
 

@@ -1,4 +1,5 @@
 /* Makes nodes of the typed tree, folding constants on the way. */
+#include <assert.h>
 #include <string.h>
 
 #include "dlang/checker.h"
@@ -75,6 +76,7 @@ bool append_operand(struct expr *expr, struct expr *operand)
 
 static uint64_t fold_division(enum operator_kind op, bool is_signed, uint64_t a, uint64_t b)
 {
+    assert(b != 0);
     if (!is_signed)
         return op == OP_DIVIDE ? a / b : a % b;
     /* The most negative number over -1 would trap. */

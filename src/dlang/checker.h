@@ -98,7 +98,7 @@ static inline bool is_zero(const struct expr *expr)
 
 /* To a scalar or string, from what EXPR_CONVERT allows. */
 struct expr *convert(struct compiler *c, struct expr *expr, const struct type *type);
-/* An array becomes a pointer to its first element, and a function a pointer to itself. */
+/* An array becomes a pointer to its first element. */
 struct expr *decay(struct compiler *c, struct expr *expr);
 struct expr *address_of(struct compiler *c, struct expr *place);
 struct expr *promote(struct compiler *c, struct expr *integer);
@@ -145,7 +145,7 @@ bool leave_scope(struct compiler *c, struct context outer, bool succeeded);
 
 /* expression.c */
 
-/* May give a pending translation or a void value. */
+/* May give a pending translation or a void value. A function becomes a pointer to itself. */
 struct expr *check_raw(struct compiler *c, const struct node *node);
 struct expr *check_value(struct compiler *c, const struct node *node);
 struct expr *check_condition(struct compiler *c, const struct node *node);

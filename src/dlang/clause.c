@@ -55,8 +55,7 @@ static struct expr *check_statement_kind(struct compiler *c, const struct node *
     if ((node->kind == NODE_ASSIGN || node->kind == NODE_POSTFIX) &&
         node->operands.items[0]->kind == NODE_AGGREGATION)
         return check_aggregate(c, node);
-    struct expr *expr = as_operand(c, check_raw(c, node));
-    return expr && expr->type->kind == TYPE_FUNCTION ? decay(c, expr) : expr;
+    return as_operand(c, check_raw(c, node));
 }
 
 static struct expr *check_statement(struct compiler *c, const struct node *node)

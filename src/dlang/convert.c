@@ -65,7 +65,7 @@ struct expr *decay(struct compiler *c, struct expr *expr)
 {
     if (expr && expr->type->kind == TYPE_ARRAY)
         return take_address(c, expr, expr->type->target);
-    return expr && expr->type->kind == TYPE_FUNCTION ? address_of(c, expr) : expr;
+    return expr;
 }
 
 static const struct type *promoted_type(const struct type *type)

@@ -140,7 +140,7 @@ struct expr *check_raw(struct compiler *c, const struct node *node)
         return NULL;
     struct expr *expr = check_kind(c, node);
     c->depth--;
-    return expr;
+    return expr && expr->type->kind == TYPE_FUNCTION ? address_of(c, expr) : expr;
 }
 
 struct expr *check_value(struct compiler *c, const struct node *node)
@@ -148,7 +148,7 @@ struct expr *check_value(struct compiler *c, const struct node *node)
     struct expr *expr = materialize(c, check_raw(c, node));
     if (expr && expr->type->kind == TYPE_VOID)
         return reject(c, node->where, "this has no value: its type is void");
-    return expr && expr->type->kind == TYPE_FUNCTION ? decay(c, expr) : expr;
+    return expr;
 }
 
 struct expr *check_condition(struct compiler *c, const struct node *node)

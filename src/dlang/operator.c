@@ -36,7 +36,7 @@ static bool balance(struct compiler *c, struct expr **left, struct expr **right)
 {
     const struct type *a = (*left)->type;
     const struct type *b = (*right)->type;
-    const struct type *common = a;
+    const struct type *common;
     if (a->kind == TYPE_STRING || b->kind == TYPE_STRING ||
         (is_char_array(a) && is_char_array(b))) {
         common = c->string_type;

@@ -4,6 +4,7 @@
  * `struct name` alone gives an incomplete type. Its definition is looked for, in the libraries and
  * then in the kernel, only when a size or a member is needed, so pointers cost no reading of BTF.
  */
+#include <assert.h>
 #include <string.h>
 
 #include "dlang/checker.h"
@@ -67,6 +68,7 @@ static const struct type *typedef_in(const struct scope *scope, const char *name
 
 static const struct type *resolve_name(struct compiler *c, const char *name, struct srcpos where)
 {
+    assert(name);
     if (strncmp(name, "D`", 2) == 0 || strncmp(name, "C`", 2) == 0)
         name += 2;
     const struct type *type = typedef_in(c->context.scope, name);
@@ -137,7 +139,7 @@ static const struct type *resolve_tagged(struct compiler *c, struct type_syntax 
     }
     if (syntax->has_body)
         return define_tagged_type(c, syntax, type) ? type : NULL;
-    if (syntax->kind == TYPE_ENUM || strchr(syntax->name, '`'))
+    if (syntax->kind == TYPE_ENUM || (syntax->name && strchr(syntax->name, '`')))
         return complete_type(c, type, syntax->where);
     return type;
 }
@@ -160,6 +162,7 @@ static const struct type *resolve_array(struct compiler *c, const struct type_sy
 
 static const struct type *resolve_derived(struct compiler *c, const struct type_syntax *syntax)
 {
+    assert(syntax->inner);
     const struct type *inner = resolve_type(c, syntax->inner);
     if (!inner)
         return NULL;
@@ -213,7 +216,16 @@ const struct type *resolve_object_type(struct compiler *c, struct type_syntax *s
     return complete_type(c, resolve_type(c, syntax), syntax->where);
 }
 
-/* A provider's types are the libraries' or the kernel's, unless only the script has the name. */
+static bool is_named_by_script(struct compiler *c, const struct type_syntax *syntax)
+{
+    while (syntax->inner)
+        syntax = syntax->inner;
+    const char *name = syntax->name;
+    return name && (table_get_text(&c->script.tags, name) ||
+                    (typedef_in(&c->script, name) && !library_declares(c, LIBRARY_TYPEDEF, name)));
+}
+
+/* A provider's types are the libraries' or the kernel's, unless the script defines them. */
 const struct type *resolve_type_text(struct compiler *c, const char *text, struct srcpos where)
 {
     struct type_syntax *syntax = table_get_text(&c->parsed_types, text);
@@ -221,15 +233,10 @@ const struct type *resolve_type_text(struct compiler *c, const char *text, struc
         return syntax->resolved;
     struct context outer = enter_scope(c, &c->library, where);
     syntax = parse_type_text(c, text);
-    const struct type_syntax *base = syntax;
-    while (base && base->inner)
-        base = base->inner;
-    if (base && base->name &&
-        (table_get_text(&c->script.tags, base->name) ||
-         (typedef_in(&c->script, base->name) && !library_declares(c, LIBRARY_TYPEDEF, base->name))))
+    if (syntax && is_named_by_script(c, syntax))
         c->context.scope = &c->script;
-    if (!leave_scope(c, outer, syntax && resolve_type(c, syntax)) || !syntax)
-        return NULL;
-    table_put_text(c->arena, &c->parsed_types, text, syntax);
-    return syntax->resolved;
+    const struct type *type = syntax ? resolve_type(c, syntax) : NULL;
+    if (leave_scope(c, outer, type != NULL))
+        table_put_text(c->arena, &c->parsed_types, text, syntax);
+    return type;
 }

@@ -169,7 +169,7 @@ void btf_file_close(struct btf_file *file)
 
 const char *btf_file_string(const struct btf_file *file, uint32_t offset)
 {
-    if (offset < file->first_string)
+    if (offset < file->first_string && file->base)
         file = file->base;
     offset -= file->first_string;
     return offset < file->strings_size ? file->strings + offset : "";
