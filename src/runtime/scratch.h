@@ -25,6 +25,8 @@ struct scratch {
     uint64_t arguments[SCRATCH_ARGUMENTS]; /* as an adapter set them */
     /* A loop keeps its state here, where the verifier does not follow values, so it converges. */
     uint64_t loop[LOOP_WORDS];
+    uint64_t fault_statement;
+    struct fault_report handled_fault; /* ERROR's arguments, which a fault in ERROR leaves alone */
     struct record_header fault_header;
     struct fault_report fault;
 };
@@ -76,9 +78,12 @@ enum routine {
     X(scratch_mask) /* an offset into scratch space is under this, as is any size */ \
     X(slot_count)                                                                    \
     X(slot_size)                                                                     \
+    X(record_offset)                                                                 \
+    X(key_offset)                                                                    \
     X(alloca_offset)                                                                 \
     X(alloca_size)                                                                   \
     X(globals_size)                                                                  \
+    X(constants_end)                                                                 \
     X(string_size)                                                                   \
     X(record_capacity)                                                               \
     X(largest_record) /* a committed speculation counts as one */                    \

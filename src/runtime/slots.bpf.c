@@ -50,12 +50,12 @@ DEFINE_LOOP(zeroing, 8)
 /* Gives the offset of memory that lasts for the firing, or NOT_FOUND. */
 ROUTINE rt_allocate(struct scratch *scratch, uint64_t size, uint64_t zeroed)
 {
-    if (!scratch || size > SETTING(alloca_size) - scratch->allocated)
+    if (!scratch || size >= SETTING(alloca_size) - scratch->allocated)
         return NOT_FOUND;
     uint64_t offset = SETTING(alloca_offset) + scratch->allocated;
-    scratch->allocated += (size + 7) & ~7ULL;
-    /* Bytes that fill their block exactly still end, if they are read as a string. */
-    *word_at(scratch, offset + size) = 0;
+    /* A terminator follows each block, since scripts read copyin()'s bytes as a string. */
+    scratch->allocated += (size + 8) & ~7ULL;
+    *at(scratch, offset + size) = 0;
     if (zeroed) {
         *zeroing_state(scratch) = (struct zeroing){ offset, offset + size };
         zeroing_run(scratch);

@@ -1,0 +1,17 @@
+/* The kernel as a place to run: rewrites abstract operations into helper calls and loads. */
+#pragma once
+
+#include "codegen/bpf/target.h"
+#include "codegen/ir/ir.h"
+
+struct rewrite_input {
+    const struct kernel_target *target;
+    const struct event_access *event;
+    const uint64_t *settings; /* by enum setting */
+    /* Read kernel memory with plain loads where the verifier can follow the pointer's type. */
+    bool direct_loads;
+};
+
+/* `to` is empty but for its arena. */
+bool rewrite_for_kernel(const struct rewrite_input *input, const struct ir_function *from,
+                        struct ir_function *to, struct error *err);
