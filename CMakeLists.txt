@@ -25,10 +25,8 @@ function(add_dtrace target flavour directory)
         OUTPUT_NAME dtrace RUNTIME_OUTPUT_DIRECTORY ${directory})
 endfunction()
 
-if(TARGET trace)
-    add_dtrace(dtrace "" bin)
-    add_dtrace(dtrace_checked _checked tests EXCLUDE_FROM_ALL)
-    include(cmake/package.cmake)
-endif()
+add_dtrace(dtrace "" bin)
+add_dtrace(dtrace_checked _checked tests EXCLUDE_FROM_ALL)
 
+include(cmake/package.cmake)
 include(cmake/tests.cmake)

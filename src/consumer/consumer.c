@@ -182,7 +182,7 @@ static void consume_buffers(struct consumer *consumer, enum taking taking)
     if (taking == TAKE_RING)
         limit = options->bufsize ? options->bufsize : consumer->memory->geometry.record_capacity;
 
-    uint64_t start_ns = monotonic_ns();
+    uint64_t start_ns = probe_clock_ns(consumer->memory);
     buffer_set_take(&consumer->buffers, taking);
     consumer->malformed += queue_add(&consumer->queue, &consumer->buffers, limit);
     if (options->temporal)

@@ -22,7 +22,13 @@ struct shared_memory {
     struct geometry geometry;
     struct control *control;
     struct cpu_memory *cpus;
+    int64_t clock_offset_ns; /* how far monotonic_ns() is ahead of the records' timestamps */
 };
+
+static inline uint64_t probe_clock_ns(const struct shared_memory *memory)
+{
+    return monotonic_ns() - (uint64_t)memory->clock_offset_ns;
+}
 
 struct symbol_name {
     const char *module, *function; /* either is NULL if unknown */

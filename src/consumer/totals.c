@@ -83,7 +83,7 @@ static void move_entries(struct totals *totals, const struct half *half)
 
 void totals_move(struct totals *totals, enum taking taking)
 {
-    totals->moved_at_ns = monotonic_ns();
+    totals->moved_at_ns = probe_clock_ns(totals->buffers.memory);
     buffer_set_take(&totals->buffers, taking);
     for (size_t i = 0; i < totals->buffers.taken_count; i++) {
         move_keyless(totals, &totals->buffers.taken[i]);

@@ -63,7 +63,7 @@ INLINE bool ends_value(struct selecting *state, uint8_t byte)
     return false;
 }
 
-INLINE enum phase at_value(struct scratch *scratch, struct selecting *state, uint8_t byte)
+INLINE uint64_t at_value(struct scratch *scratch, struct selecting *state, uint8_t byte)
 {
     uint8_t wanted = *at(scratch, state->selector);
     if (!wanted) {
@@ -78,7 +78,7 @@ INLINE enum phase at_value(struct scratch *scratch, struct selecting *state, uin
     return byte == '{' && wanted != '[' ? AT_KEY : MISSING;
 }
 
-INLINE enum phase read_index(struct scratch *scratch, struct selecting *state)
+INLINE uint64_t read_index(struct scratch *scratch, struct selecting *state)
 {
     uint8_t wanted = *at(scratch, state->selector);
     if (ends_name(wanted))
@@ -90,7 +90,7 @@ INLINE enum phase read_index(struct scratch *scratch, struct selecting *state)
     return wanted >= '0' && wanted <= '9' ? READ_INDEX : MISSING;
 }
 
-INLINE enum phase in_key(struct scratch *scratch, struct selecting *state, uint8_t byte)
+INLINE uint64_t in_key(struct scratch *scratch, struct selecting *state, uint8_t byte)
 {
     state->next++;
     bool closes = closes_string(state, byte);
@@ -104,7 +104,7 @@ INLINE enum phase in_key(struct scratch *scratch, struct selecting *state, uint8
     return closes ? AT_COLON : IN_KEY;
 }
 
-INLINE enum phase at_colon(struct selecting *state, uint8_t byte)
+INLINE uint64_t at_colon(struct selecting *state, uint8_t byte)
 {
     state->next++;
     if (byte != ':')
@@ -116,7 +116,7 @@ INLINE enum phase at_colon(struct selecting *state, uint8_t byte)
     return AT_VALUE;
 }
 
-INLINE enum phase copy_byte(struct scratch *scratch, struct selecting *state, uint8_t byte)
+INLINE uint64_t copy_byte(struct scratch *scratch, struct selecting *state, uint8_t byte)
 {
     bool ends =
         state->phase == COPY_STRING
@@ -129,7 +129,7 @@ INLINE enum phase copy_byte(struct scratch *scratch, struct selecting *state, ui
     return state->phase;
 }
 
-INLINE enum phase advance(struct scratch *scratch, struct selecting *state, uint8_t byte)
+INLINE uint64_t advance(struct scratch *scratch, struct selecting *state, uint8_t byte)
 {
     uint64_t phase = state->phase;
     if (!byte)

@@ -64,7 +64,7 @@ void commit_record(struct lower *l, const struct clause *clause)
     ir_bind(l->ir, done);
 }
 
-void report_fault(struct lower *l)
+void record_fault(struct lower *l)
 {
     struct ir_function *ir = l->ir;
     struct ir_value scratch = l->scratch;

@@ -216,7 +216,7 @@ static void bind_exits(struct framer *f, bool gives_back)
     if (f->is_claimed) {
         ir_jump(l->ir, f->after_claim.skip);
         ir_bind(l->ir, f->after_claim.fault);
-        report_fault(l);
+        record_fault(l);
         ir_bind(l->ir, f->after_claim.skip);
         if (!gives_back)
             return;
@@ -227,7 +227,7 @@ static void bind_exits(struct framer *f, bool gives_back)
     ir_bind(l->ir, f->before_claim.fault);
     begin_slot(&reporter);
     claim_slot(&reporter, f->before_claim.skip);
-    report_fault(&reporter.l);
+    record_fault(&reporter.l);
     give_back(&reporter);
     ir_bind(l->ir, f->before_claim.skip);
 }

@@ -150,6 +150,12 @@ static struct value lower_conversion(struct lower *l, const struct expr *expr)
     }
     if (is_text(expr))
         return lower_to_text(l, expr);
+    if (!type_is_scalar(to) && is_text(operand)) {
+        struct location array = temporary(l, to->size);
+        zero_bytes(l, array, to->size);
+        copy_text(l, expr->where, array, to->size, lower_value(l, operand), false);
+        return (struct value){ .at = array };
+    }
     if (!type_is_scalar(to))
         return is_zero(operand)
                    ? (struct value){ .at = in_state(l, storage_zeros(&l->unit->storage, to->size)) }
@@ -203,7 +209,7 @@ static void lower_arm(struct lower *l, const struct expr *arm, struct choice *ch
     if (is_text(arm)) {
         value = value.is_raw ? own_text(l, arm->where, value) : locate_text(l, value);
         choice->result.bound = MAX(choice->result.bound, value.bound);
-        ir_move(l->ir, choice->chosen, address_of(l, value.at));
+        ir_move(l->ir, choice->chosen, address_at(l, value.at));
     } else if (type_is_scalar(arm->type)) {
         ir_move(l->ir, choice->chosen, value.scalar);
     } else {

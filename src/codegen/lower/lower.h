@@ -126,7 +126,7 @@ bool is_in_scratch(const struct lower *l, struct location at);
 /* It lasts until the enclosing scalar expression or statement has been lowered. */
 struct location temporary(struct lower *l, uint64_t size);
 struct ir_value pointer_to(struct lower *l, struct location at);
-struct ir_value address_of(struct lower *l, struct location at);
+struct ir_value address_at(struct lower *l, struct location at);
 struct ir_value setting(struct lower *l, enum setting which);
 /* `offset` must be bounded. */
 struct ir_value load_constant(struct lower *l, uint64_t table, struct ir_value offset,
@@ -240,7 +240,7 @@ void lower_action(struct lower *l, const struct expr *expr);
 void begin_record(struct lower *l);
 void commit_record(struct lower *l, const struct clause *clause);
 /* Records the fault that raise_fault() described, and runs the ERROR clauses. */
-void report_fault(struct lower *l);
+void record_fault(struct lower *l);
 
 /* aggregate.c */
 void lower_aggregate(struct lower *l, const struct expr *expr);

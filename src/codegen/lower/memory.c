@@ -16,7 +16,7 @@ struct ir_value load_scalar(struct lower *l, struct srcpos where, struct locatio
     if (at.space == SPACE_OWN)
         return ir_load(l->ir, at.base, at.offset, size);
     if (at.offset != (int32_t)at.offset)
-        at = (struct location){ at.space, address_of(l, at), 0 };
+        at = (struct location){ at.space, address_at(l, at), 0 };
     ir_label bad = ir_new_label(l->ir);
     ir_label good = ir_new_label(l->ir);
     struct ir_value value =
@@ -24,7 +24,7 @@ struct ir_value load_scalar(struct lower *l, struct srcpos where, struct locatio
                    .offset = (int32_t)at.offset, .label = bad, IR_OPERANDS(at.base));
     ir_jump(l->ir, good);
     ir_bind(l->ir, bad);
-    raise_fault(l, where, FAULT_BAD_ADDRESS, address_of(l, at));
+    raise_fault(l, where, FAULT_BAD_ADDRESS, address_at(l, at));
     ir_bind(l->ir, good);
     return value;
 }
@@ -46,7 +46,7 @@ void copy_to_address(struct lower *l, struct srcpos where, struct ir_value to, s
         BAD_SOURCE,
         BAD_DESTINATION
     };
-    struct ir_value source = address_of(l, from);
+    struct ir_value source = address_at(l, from);
     struct ir_value status =
         CALL(l, store, to, source, size, ir_constant(from.space == SPACE_USER));
     fault_unless(l, where, status, IR_NOT_EQUAL, ir_constant(BAD_DESTINATION), FAULT_BAD_ADDRESS,
@@ -60,7 +60,7 @@ void copy_bytes(struct lower *l, struct srcpos where, struct location to, struct
     if (to.space == SPACE_USER) {
         lower_fail(l, where, "a process's memory can be changed only with copyout()");
     } else if (to.space == SPACE_KERNEL) {
-        copy_to_address(l, where, address_of(l, to), from, ir_unsigned(size));
+        copy_to_address(l, where, address_at(l, to), from, ir_unsigned(size));
     } else if (from.space == SPACE_OWN && size <= LONGEST_INLINE_COPY) {
         for (int64_t done = 0; (uint64_t)done < size;) {
             uint32_t piece = piece_size(size - (uint64_t)done);
@@ -69,7 +69,7 @@ void copy_bytes(struct lower *l, struct srcpos where, struct location to, struct
             done += piece;
         }
     } else {
-        struct ir_value source = address_of(l, from);
+        struct ir_value source = address_at(l, from);
         struct ir_value status =
             IR_PRODUCE(l->ir, IR_READ_BYTES, .detail = from.space == SPACE_USER,
                        IR_OPERANDS(pointer_to(l, to), ir_unsigned(size), source));

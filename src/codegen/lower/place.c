@@ -53,7 +53,7 @@ static void store_value(struct lower *l, struct srcpos where, struct location at
     } else {
         struct location copy = temporary(l, type->size);
         struct ir_value size = copy_text(l, where, copy, type->size, value, true);
-        copy_to_address(l, where, address_of(l, at), copy, size);
+        copy_to_address(l, where, address_at(l, at), copy, size);
     }
 }
 
@@ -274,19 +274,19 @@ struct ir_value lower_address(struct lower *l, const struct expr *expr)
         root = root->operands[0];
     if (is_place(root)) {
         struct place place = prepare(l, expr);
-        struct ir_value address = address_of(l, open_place(l, &place, ACCESS_READ));
+        struct ir_value address = address_at(l, open_place(l, &place, ACCESS_READ));
         finish(l, &place);
         return address;
     }
     struct value value = lower_value(l, expr);
     if (value.literal || value.is_probe_part || (value.is_raw && value.at.space == SPACE_KERNEL))
-        return address_of(l, locate_text(l, value).at);
+        return address_at(l, locate_text(l, value).at);
 
     /* The address may be kept, so what it leads to must outlast the statement. */
     struct location copy =
         in_scratch_at(l, allocate(l, expr->where, ir_unsigned(expr->type->size), false));
     store_value(l, expr->where, copy, expr->type, value);
-    return address_of(l, copy);
+    return address_at(l, copy);
 }
 
 /* Gives the value that the place now reads as. */

@@ -117,9 +117,9 @@ static struct ir_value scalar_call(struct lower *l, const struct expr *call,
     struct srcpos where = call->where;
     switch (call->subroutine) {
     case SUBR_ALLOCA:
-        return address_of(l, in_scratch_at(l, allocate(l, where, operands[0], true)));
+        return address_at(l, in_scratch_at(l, allocate(l, where, operands[0], true)));
     case SUBR_COPYIN:
-        return address_of(l, copy_to_allocation(l, where, SPACE_USER, operands[0], operands[1]));
+        return address_at(l, copy_to_allocation(l, where, SPACE_USER, operands[0], operands[1]));
     case SUBR_BCOPY:
         copy_to_address(l, where, operands[1], (struct location){ SPACE_KERNEL, operands[0], 0 },
                         operands[2]);

@@ -60,7 +60,7 @@ struct ir_value pointer_to(struct lower *l, struct location at)
     return ir_immediate(l->ir, IR_ADD, at.base, at.offset);
 }
 
-struct ir_value address_of(struct lower *l, struct location at)
+struct ir_value address_at(struct lower *l, struct location at)
 {
     if (at.space == SPACE_OWN)
         at.base = IR_PRODUCE(l->ir, IR_ADDRESS_OF, IR_OPERANDS(at.base));

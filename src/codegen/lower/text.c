@@ -59,7 +59,7 @@ struct ir_value copy_text(struct lower *l, struct srcpos where, struct location 
     struct ir_value limit = ir_unsigned(MIN(text.bound, room));
     if (text.raw_bound.kind != IR_NOTHING)
         limit = ir_binary(l->ir, IR_CLAMP, text.raw_bound, limit);
-    struct ir_value source = address_of(l, text.at);
+    struct ir_value source = address_at(l, text.at);
     struct ir_value size = IR_PRODUCE(l->ir, IR_READ_STRING, .detail = text.at.space == SPACE_USER,
                                       IR_OPERANDS(pointer_to(l, to), limit, source));
     if (text.is_raw && text.at.space != SPACE_OWN)
@@ -120,7 +120,7 @@ struct ir_value first_character(struct lower *l, struct srcpos where, struct val
     struct ir_value result = ir_new_register(l->ir);
     ir_label done = ir_new_label(l->ir);
     ir_move(l->ir, result, ir_constant(0));
-    ir_jump_if_zero(l->ir, address_of(l, text.at), done);
+    ir_jump_if_zero(l->ir, address_at(l, text.at), done);
     ir_move(l->ir, result, load_scalar(l, where, text.at, 1));
     ir_bind(l->ir, done);
     return result;

@@ -1,0 +1,206 @@
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/suggest.h"
+#include "kernel/tracefs.h"
+#include "provider/provider.h"
+
+/* In the order of their ids. The choice of sites for system calls depends on those before it. */
+static const struct provider *const providers[] = {
+    &dtrace_provider,
+    &profile_provider,
+    &syscall_provider,
+};
+
+struct catalog *catalog_open(struct arena *arena, struct kernel_types *types,
+                             const struct options *options)
+{
+    struct catalog *catalog = NEW(arena, struct catalog);
+    *catalog = (struct catalog){ arena, types, options, .events_fd = -1 };
+    return catalog;
+}
+
+void catalog_close(struct catalog *catalog)
+{
+    close_fd(&catalog->events_fd);
+}
+
+int catalog_events(struct catalog *catalog)
+{
+    if (!catalog->has_sought_events)
+        catalog->events_fd = tracefs_open_events();
+    catalog->has_sought_events = true;
+    return catalog->events_fd;
+}
+
+bool is_glob(const char *pattern)
+{
+    return !pattern[0] || strpbrk(pattern, "*?[\\");
+}
+
+bool part_matches(const struct search *search, enum probe_part part, const char *name)
+{
+    const char *pattern = search->description->parts[part];
+    return !pattern[0] || fnmatch(pattern, name, 0) == 0;
+}
+
+void add_match(struct catalog *catalog, const struct search *search, struct provided_probe probe)
+{
+    while (catalog->by_id.count <= probe.probe.id)
+        VEC_PUSH(catalog->arena, &catalog->by_id, NULL);
+    struct provided_probe **known = &catalog->by_id.items[probe.probe.id];
+    if (!*known)
+        *known = arena_copy(catalog->arena, &probe, sizeof(probe));
+    VEC_PUSH(catalog->arena, search->matches, &(*known)->probe);
+}
+
+void offer_probe(struct catalog *catalog, const struct search *search, struct provided_probe probe)
+{
+    for (enum probe_part part = PROBE_MODULE; part < PROBE_PART_COUNT; part++)
+        if (!part_matches(search, part, probe.probe.parts[part]))
+            return;
+    add_match(catalog, search, probe);
+}
+
+uint32_t made_up_id(struct catalog *catalog, const char *name)
+{
+    struct table_entry *entry = table_slot(catalog->arena, &catalog->made_up, name, strlen(name));
+    if (!entry->value) {
+        uint32_t id = FIRST_MADE_UP_ID + catalog->made_up_count++;
+        entry->value = arena_copy(catalog->arena, &id, sizeof(id));
+    }
+    return *(const uint32_t *)entry->value;
+}
+
+static bool match_names(struct catalog *catalog, const struct search *search, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(providers); i++)
+        if (part_matches(search, PROBE_PROVIDER, providers[i]->name) &&
+            !providers[i]->match(catalog, search, err))
+            return false;
+    return true;
+}
+
+bool catalog_list(struct catalog *catalog, probe_list *all, struct error *err)
+{
+    struct probe_description everything = { { "", "", "", "" }, "" };
+    return match_names(catalog, &(struct search){ &everything, NOWHERE, all }, err);
+}
+
+bool catalog_match(struct catalog *catalog, const struct probe_description *description,
+                   struct srcpos where, probe_list *matches, struct error *err)
+{
+    const char *text = description->text;
+    if (!text[0] || text[strspn(text, "0123456789")])
+        return match_names(catalog, &(struct search){ description, where, matches }, err);
+
+    probe_list all = { 0 };
+    if (!catalog_list(catalog, &all, err))
+        return false;
+    uint64_t id = strtoull(text, NULL, 10);
+    const struct probe *probe = catalog_probe(catalog, (uint32_t)MIN(id, UINT32_MAX));
+    if (probe)
+        VEC_PUSH(catalog->arena, matches, probe);
+    return true;
+}
+
+const char *catalog_suggest(struct catalog *catalog, const struct probe_description *description)
+{
+    for (enum probe_part part = PROBE_PROVIDER; part < PROBE_PART_COUNT; part++) {
+        struct probe_description relaxed = *description;
+        struct suggestion suggestion = { description->parts[part] };
+        probe_list candidates = { 0 };
+        struct error ignored;
+        relaxed.parts[part] = "";
+        if (is_glob(suggestion.wanted) ||
+            !match_names(catalog, &(struct search){ &relaxed, NOWHERE, &candidates }, &ignored))
+            continue;
+        VEC_EACH (probe, &candidates)
+            suggestion_offer(&suggestion, (*probe)->parts[part]);
+        if (suggestion.best)
+            return suggestion.best;
+    }
+    return NULL;
+}
+
+const struct probe *catalog_probe(const struct catalog *catalog, uint32_t id)
+{
+    return id < catalog->by_id.count && catalog->by_id.items[id] ? &catalog->by_id.items[id]->probe
+                                                                 : NULL;
+}
+
+bool catalog_has_provider(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(providers); i++)
+        if (strcmp(providers[i]->name, name) == 0)
+            return true;
+    return false;
+}
+
+bool catalog_signature(struct catalog *catalog, const struct probe *probe,
+                       struct probe_signature *signature, struct error *err)
+{
+    *signature = (struct probe_signature){ 0 };
+    return provided(probe)->provider->signature(catalog, provided(probe), signature, err);
+}
+
+void uniform_signature(struct probe_signature *signature, size_t count, const struct type *type)
+{
+    signature->count = count;
+    for (unsigned i = 0; i < count; i++)
+        signature->arguments[i] = (struct probe_argument){ .native = type, .source = i };
+}
+
+struct site *add_site(struct catalog *catalog, site_list *sites, struct event event)
+{
+    struct site *site = NEW(catalog->arena, struct site);
+    site->event = event;
+    VEC_PUSH(catalog->arena, sites, site);
+    return site;
+}
+
+void add_to_site(struct catalog *catalog, struct site *site, const struct probe *probe,
+                 uint32_t selector)
+{
+    VEC_PUSH(catalog->arena, &site->probes, (struct selectable){ probe, selector });
+}
+
+bool find_raw_tracepoint(struct catalog *catalog, const char *name, struct event *event,
+                         struct error *err)
+{
+    struct btf_match match;
+    if (!kernel_types_load(catalog->types, err))
+        return false;
+    if (!kernel_types_find(catalog->types, NULL, BTF_NAME_TYPEDEF,
+                           arena_printf(catalog->arena, "btf_trace_%s", name), &match))
+        return fail(err, NOWHERE, 0,
+                    "this kernel has no tracepoint %s; use one built with CONFIG_BPF_EVENTS", name);
+    *event = (struct event){ EVENT_RAW_TRACEPOINT,
+                             arena_printf(catalog->arena, "the raw tracepoint %s", name),
+                             .btf_id = match.id };
+    return true;
+}
+
+bool catalog_plan(struct catalog *catalog, const enabled_list *enabled, site_list *sites,
+                  struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(providers); i++) {
+        enabled_list own = { 0 };
+        VEC_EACH (one, enabled)
+            if (provided(one->probe)->provider == providers[i])
+                VEC_PUSH(catalog->arena, &own, *one);
+        if (own.count && !providers[i]->plan(catalog, &own, sites, err))
+            return false;
+    }
+    return true;
+}
+
+struct site *catalog_plan_role(struct catalog *catalog, enum firing_role role, struct error *err)
+{
+    struct site *site = NEW(catalog->arena, struct site);
+    *site = (struct site){ role, { EVENT_REQUEST, "the tracer's set-up" } };
+    if (role == FIRING_CONTEXT_SWITCH &&
+        !find_raw_tracepoint(catalog, "sched_switch", &site->event, err))
+        return NULL;
+    return site;
+}

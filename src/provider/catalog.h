@@ -1,0 +1,57 @@
+/*
+ * Every probe that can be named, and the kernel events behind those that a script enables.
+ *
+ * Probes come into being when a description could match them, so naming BEGIN costs nothing more.
+ * Once all are known, each provider chooses *sites* for its own: an event, how to read its
+ * arguments, and perhaps an adapter written in D that turns the event into the probe.
+ */
+#pragma once
+
+#include "codegen/codegen.h"
+#include "kernel/event.h"
+
+struct catalog;
+
+struct site {
+    enum firing_role role;
+    struct event event;
+    struct event_access access;
+    const char *adapter; /* as compiler_check_adapter() takes it; may be NULL */
+    struct probe_signature event_signature;
+    VEC(struct selectable) probes;
+};
+
+typedef VEC(struct site *) site_list;
+
+struct enabled_probe {
+    const struct probe *probe;
+    bool observes_thread; /* one of its clauses does */
+};
+
+typedef VEC(struct enabled_probe) enabled_list;
+
+/* Everything that it gives out lives in the arena. */
+struct catalog *catalog_open(struct arena *arena, struct kernel_types *types,
+                             const struct options *options);
+void catalog_close(struct catalog *catalog);
+
+/* Appends the probes that match, which may be none. A description of digits alone is an id. */
+bool catalog_match(struct catalog *catalog, const struct probe_description *description,
+                   struct srcpos where, probe_list *matches, struct error *err);
+bool catalog_list(struct catalog *catalog, probe_list *all, struct error *err);
+
+/* For a description that matches nothing: a name that would have matched, or NULL. */
+const char *catalog_suggest(struct catalog *catalog, const struct probe_description *description);
+
+/* NULL unless a description has matched it. */
+const struct probe *catalog_probe(const struct catalog *catalog, uint32_t id);
+bool catalog_has_provider(const char *name);
+bool catalog_signature(struct catalog *catalog, const struct probe *probe,
+                       struct probe_signature *signature, struct error *err);
+
+/* ERROR gets no site. */
+bool catalog_plan(struct catalog *catalog, const enabled_list *enabled, site_list *sites,
+                  struct error *err);
+
+/* The site for a role that has no clauses. NULL on failure. */
+struct site *catalog_plan_role(struct catalog *catalog, enum firing_role role, struct error *err);

@@ -1,0 +1,147 @@
+/* Puts a compiled script into the kernel: its maps, its programs, and their ties to events. */
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "kernel/machine.h"
+#include "kernel/objects.h"
+#include "trace/run.h"
+
+/* Takes what a call gave back, so that it is closed with the run. */
+static bool keep(struct run *run, int fd)
+{
+    if (fd >= 0)
+        VEC_PUSH(run->arena, &run->descriptors, fd);
+    return fd >= 0;
+}
+
+static bool create_maps(struct run *run, int btf_fd, struct error *err)
+{
+    const struct image *image = &run->image;
+    run->map_fds = NEW_ARRAY(run->arena, int, image->maps.count);
+    for (size_t i = 0; i < image->maps.count; i++) {
+        const struct map_spec *spec = &image->maps.items[i];
+        struct map_request request = {
+            spec->type,  spec->key_size, spec->value_size,        spec->entries,
+            spec->flags, btf_fd,         .purpose = spec->purpose
+        };
+        if (i == MAP_threads) {
+            request.entries = 0;
+            request.key_type_id = image->types.thread_key_id;
+            request.value_type_id = image->types.thread_value_id;
+        }
+        run->map_fds[i] = spec->entries ? create_map(&request, err) : -1;
+        if (spec->entries && !keep(run, run->map_fds[i]))
+            return false;
+    }
+    return true;
+}
+
+/* Gives NULL for a map that does not exist. */
+static bool share_map(struct run *run, enum map_index index, uint8_t **start, struct error *err)
+{
+    const struct map_spec *spec = &run->image.maps.items[index];
+    struct mapping mapping = { NULL, (size_t)spec->entries * spec->value_size };
+    if (mapping.size) {
+        mapping.start =
+            mmap(NULL, mapping.size, PROT_READ | PROT_WRITE, MAP_SHARED, run->map_fds[index], 0);
+        if (mapping.start == MAP_FAILED)
+            return fail(err, NOWHERE, errno, "cannot map %s", spec->purpose);
+        VEC_PUSH(run->arena, &run->mappings, mapping);
+    }
+    *start = mapping.start;
+    return true;
+}
+
+static bool share_memory(struct run *run, struct error *err)
+{
+    static const enum map_index buffer_maps[BUFFER_KIND_COUNT] = { MAP_records, MAP_aggregations };
+    const struct image *image = &run->image;
+    const struct map_spec *specs = image->maps.items;
+    uint8_t *starts[MAP_aggregations + 1];
+    for (enum map_index index = MAP_state; index <= MAP_aggregations; index++)
+        if (!share_map(run, index, &starts[index], err))
+            return false;
+    if (image->constants_size)
+        memcpy(starts[MAP_state] + image->constants_offset, image->constants,
+               image->constants_size);
+
+    struct cpu_memory *cpus = NEW_ARRAY(run->arena, struct cpu_memory, image->geometry.cpu_count);
+    for (size_t cpu = 0; cpu < image->geometry.cpu_count; cpu++) {
+        cpus[cpu].state = (void *)(starts[MAP_cpus] + cpu * specs[MAP_cpus].value_size);
+        for (size_t kind = 0; kind < BUFFER_KIND_COUNT; kind++) {
+            enum map_index index = buffer_maps[kind];
+            for (size_t half = 0; starts[index] && half < 2; half++)
+                cpus[cpu].halves[kind][half] =
+                    starts[index] + (2 * cpu + half) * specs[index].value_size;
+        }
+    }
+    run->memory = (struct shared_memory){ image->geometry, (void *)starts[MAP_state], cpus,
+                                          monotonic_offset_ns() };
+    return doorbell_open(&run->doorbell, run->map_fds[MAP_doorbell], err);
+}
+
+static bool load_chain(struct run *run, size_t index, int btf_fd, bool direct_loads,
+                       struct error *err)
+{
+    struct planned_firing *planned = run->firings.items[index];
+    AUTO_ARENA struct arena arena = { 0 };
+    program_chain chain;
+    if (!codegen_link(run->codegen, &arena, index, direct_loads, &chain, err))
+        return false;
+    int *continuations = &run->map_fds[MAP_continuations];
+    if (chain.count > 1) {
+        struct map_request request = { BPF_MAP_TYPE_PROG_ARRAY, sizeof(uint32_t), sizeof(int),
+                                       (uint32_t)chain.count, .purpose = "a chain of programs" };
+        *continuations = create_map(&request, err);
+        if (!keep(run, *continuations))
+            return false;
+    }
+    for (uint32_t part = 0; part < chain.count; part++) {
+        const struct linked_program *program = &chain.items[part];
+        struct program_request request = {
+            .event = &planned->site->event,
+            .code = program->code.items,
+            .length = program->code.count,
+            .map_fds = run->map_fds,
+            .btf_fd = btf_fd,
+            .functions = program->functions.items,
+            .function_count = program->functions.count,
+            .log = run->options->bpflog ? stderr : NULL,
+        };
+        int fd = load_program(&request, err);
+        if (!keep(run, fd) || (part && !set_continuation(*continuations, part, fd, err)))
+            return false;
+        if (!part)
+            planned->program_fd = fd;
+    }
+    return true;
+}
+
+bool load_firings(struct run *run, struct error *err)
+{
+    raise_descriptor_limit();
+    int btf_fd = load_btf(run->image.types.bytes, run->image.types.size, err);
+    if (!keep(run, btf_fd) || !create_maps(run, btf_fd, err) || !share_memory(run, err))
+        return false;
+    /* Which pointers may be followed directly varies with the kernel; a helper can follow any. */
+    for (size_t i = 0; i < run->firings.count; i++)
+        if (!load_chain(run, i, btf_fd, true, err) && !load_chain(run, i, btf_fd, false, err))
+            return false;
+    run->attachments = attachments_open(run->target.cpu_count);
+    VEC_EACH (planned, &run->firings)
+        if (!attachments_add(run->attachments, &(*planned)->site->event, (*planned)->program_fd,
+                             err))
+            return false;
+    return true;
+}
+
+void unload_firings(struct run *run)
+{
+    attachments_close(run->attachments);
+    doorbell_close(&run->doorbell);
+    VEC_EACH (mapping, &run->mappings)
+        munmap(mapping->start, mapping->size);
+    VEC_EACH (fd, &run->descriptors)
+        close_fd(fd);
+}

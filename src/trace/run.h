@@ -1,0 +1,62 @@
+/* The state of one run, which each of its stages adds to. */
+#pragma once
+
+#include "consumer/consumer.h"
+#include "kernel/attach.h"
+#include "kernel/doorbell.h"
+#include "process/child.h"
+#include "provider/catalog.h"
+#include "symbols/kallsyms.h"
+#include "trace/trace.h"
+
+/* A site with its clauses. Its place in the list is its number in the code generator. */
+struct planned_firing {
+    const struct site *site;
+    struct firing firing;
+    int program_fd; /* of the first program of its chain */
+};
+
+struct mapping {
+    void *start;
+    size_t size;
+};
+
+struct run {
+    struct trace_request *request;
+    struct arena *arena;
+    struct options *options;
+    struct kernel_target target;
+    struct catalog *catalog;
+    struct kallsyms *kallsyms;
+    VEC(struct child *) children;
+
+    /* compile.c */
+    struct compiler_host compiler_host;
+    struct compiler *compiler;
+    const struct program *program;
+    size_t *match_counts; /* by source */
+
+    /* plan.c */
+    VEC(struct planned_firing *) firings;
+    struct codegen *codegen;
+    struct image image;
+
+    /* load.c */
+    VEC(int) descriptors;
+    VEC(struct mapping) mappings;
+    int *map_fds;
+    struct shared_memory memory;
+    struct doorbell doorbell;
+    struct attachments *attachments;
+};
+
+/* The stages, in order. */
+bool compile_sources(struct run *run, struct error *err);
+bool plan_firings(struct run *run, struct error *err);
+bool load_firings(struct run *run, struct error *err);
+bool follow_probes(struct run *run, int *exit_status, struct error *err);
+/* Undoes load_firings(), however far it got. */
+void unload_firings(struct run *run);
+
+/* -l, in place of the stages after compile_sources(). */
+bool list_probes(struct run *run, struct error *err);
