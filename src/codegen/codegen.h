@@ -40,6 +40,7 @@ struct firing {
     enum firing_role role;
     struct event_access event;
     const struct clause *adapter;   /* may be NULL */
+    bool is_silent;                 /* only the adapter runs */
     VEC(struct enabling) enablings; /* in the program's order */
 };
 

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/arena.h"
+#include "kernel/features.h"
 #include "kernel/timers.h"
 
 #define MOST_CLOSERS 64
@@ -71,6 +72,17 @@ static bool add_clocks(struct attachments *set, const struct event *event, int p
     return true;
 }
 
+static struct perf_event_attr describe_trace_event(const struct event *event)
+{
+    if (event->kind == EVENT_TRACEPOINT)
+        return (struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
+                                         .config = event->tracepoint_id,
+                                         .disabled = true };
+    return (struct perf_event_attr){ .type = (uint32_t)kprobe_event_type(),
+                                     .config = event->kind == EVENT_KRETPROBE,
+                                     .kprobe_func = (uintptr_t)event->function };
+}
+
 bool attachments_add(struct attachments *set, const struct event *event, int program_fd,
                      struct error *err)
 {
@@ -84,20 +96,21 @@ bool attachments_add(struct attachments *set, const struct event *event, int pro
     case EVENT_CPU_CLOCK:
         return add_clocks(set, event, program_fd, err);
     case EVENT_RAW_TRACEPOINT:
+    case EVENT_FENTRY:
+    case EVENT_FEXIT:
         fd = bpf_raw_tracepoint_open(NULL, program_fd);
-        if (fd >= 0)
-            VEC_PUSH(&set->arena, &set->links, fd);
         break;
     case EVENT_TRACEPOINT:
+    case EVENT_KPROBE:
+    case EVENT_KRETPROBE:
         /* The program runs on every CPU, whichever one the event is opened on. */
-        fd = open_perf_event((struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
-                                                       .config = event->tracepoint_id,
-                                                       .disabled = true },
-                             0, program_fd);
-        if (fd >= 0)
-            VEC_PUSH(&set->arena, &set->slow_links, fd);
+        fd = open_perf_event(describe_trace_event(event), 0, program_fd);
         break;
     }
+    if (fd >= 0 && event->kind == EVENT_RAW_TRACEPOINT)
+        VEC_PUSH(&set->arena, &set->links, fd);
+    else if (fd >= 0)
+        VEC_PUSH(&set->arena, &set->slow_links, fd);
     return fd >= 0 || cannot_attach(event, err);
 }
 

@@ -50,7 +50,25 @@ int create_map(const struct map_request *request, struct error *err)
     return fd >= 0 ? fd : refused(errno, request->purpose, err);
 }
 
-static int try_load(const struct program_request *request, char *log)
+static int open_module_btf(const char *module)
+{
+    for (uint32_t id = 0; bpf_btf_get_next_id(id, &id) == 0;) {
+        char name[64] = "";
+        struct bpf_btf_info info;
+        uint32_t size = sizeof(info);
+        memset(&info, 0, size);
+        info.name = (uintptr_t)name;
+        info.name_len = sizeof(name);
+        int fd = bpf_btf_get_fd_by_id(id);
+        if (fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0 && info.kernel_btf &&
+            strcmp(name, module) == 0)
+            return fd;
+        close_fd(&fd);
+    }
+    return -1;
+}
+
+static int try_load(const struct program_request *request, int module_btf, char *log)
 {
     static const struct {
         enum bpf_prog_type type;
@@ -61,12 +79,17 @@ static int try_load(const struct program_request *request, char *log)
         [EVENT_CPU_CLOCK] = { BPF_PROG_TYPE_PERF_EVENT },
         [EVENT_RAW_TRACEPOINT] = { BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP },
         [EVENT_TRACEPOINT] = { BPF_PROG_TYPE_TRACEPOINT },
+        [EVENT_FENTRY] = { BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY },
+        [EVENT_FEXIT] = { BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT },
+        [EVENT_KPROBE] = { BPF_PROG_TYPE_KPROBE },
+        [EVENT_KRETPROBE] = { BPF_PROG_TYPE_KPROBE },
     };
     const struct event *event = request->event;
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = kinds[event->kind].attach_type,
                 .attach_btf_id = event->btf_id, .fd_array = request->map_fds,
                 .log_level = log != NULL, .log_size = log ? LOG_SIZE : 0);
     options.log_buf = log;
+    options.attach_btf_obj_fd = (uint32_t)MAX(module_btf, 0);
     if (request->function_count) {
         options.prog_btf_fd = (uint32_t)request->btf_fd;
         options.func_info = request->functions;
@@ -94,12 +117,21 @@ static const char *verdict(char *log)
 
 int load_program(const struct program_request *request, struct error *err)
 {
-    int fd = try_load(request, NULL);
+    const struct event *event = request->event;
+    bool is_in_module = event->btf_id && event->module;
+    AUTO_CLOSE int module_btf = is_in_module ? open_module_btf(event->module) : -1;
+    if (is_in_module && module_btf < 0) {
+        error_set(err, NOWHERE, 0,
+                  "cannot open the BTF of module %s for %s; that needs root or CAP_SYS_ADMIN",
+                  event->module, event->name);
+        return -1;
+    }
+    int fd = try_load(request, module_btf, NULL);
     if (fd >= 0)
         return fd;
     int cause = errno;
     AUTO_FREE char *log = must_calloc(LOG_SIZE + 1, 1);
-    fd = try_load(request, log);
+    fd = try_load(request, module_btf, log);
     if (fd >= 0)
         return fd;
     if (request->log)

@@ -3,7 +3,7 @@
 
 #include "base/suggest.h"
 #include "kernel/tracefs.h"
-#include "provider/provider.h"
+#include "provider/hooks.h"
 
 /* In the order of their ids. The choice of sites for system calls depends on those before it. */
 static const struct provider *const providers[] = {
@@ -13,10 +13,10 @@ static const struct provider *const providers[] = {
 };
 
 struct catalog *catalog_open(struct arena *arena, struct kernel_types *types,
-                             const struct options *options)
+                             const struct options *options, struct warner warner)
 {
     struct catalog *catalog = NEW(arena, struct catalog);
-    *catalog = (struct catalog){ arena, types, options, .events_fd = -1 };
+    *catalog = (struct catalog){ arena, types, options, warner, .events_fd = -1 };
     return catalog;
 }
 
@@ -51,6 +51,7 @@ void add_match(struct catalog *catalog, const struct search *search, struct prov
     struct provided_probe **known = &catalog->by_id.items[probe.probe.id];
     if (!*known)
         *known = arena_copy(catalog->arena, &probe, sizeof(probe));
+    (*known)->is_named |= !is_glob(search->description->parts[PROBE_NAME]);
     VEC_PUSH(catalog->arena, search->matches, &(*known)->probe);
 }
 
@@ -74,10 +75,13 @@ uint32_t made_up_id(struct catalog *catalog, const char *name)
 
 static bool match_names(struct catalog *catalog, const struct search *search, struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(providers); i++)
-        if (part_matches(search, PROBE_PROVIDER, providers[i]->name) &&
-            !providers[i]->match(catalog, search, err))
+    for (size_t i = 0; i < COUNT_OF(providers); i++) {
+        struct search own = *search;
+        own.provider = providers[i];
+        if (part_matches(&own, PROBE_PROVIDER, own.provider->name) &&
+            !own.provider->match(catalog, &own, err))
             return false;
+    }
     return true;
 }
 
@@ -165,22 +169,6 @@ void add_to_site(struct catalog *catalog, struct site *site, const struct probe 
     VEC_PUSH(catalog->arena, &site->probes, (struct selectable){ probe, selector });
 }
 
-bool find_raw_tracepoint(struct catalog *catalog, const char *name, struct event *event,
-                         struct error *err)
-{
-    struct btf_match match;
-    if (!kernel_types_load(catalog->types, err))
-        return false;
-    if (!kernel_types_find(catalog->types, NULL, BTF_NAME_TYPEDEF,
-                           arena_printf(catalog->arena, "btf_trace_%s", name), &match))
-        return fail(err, NOWHERE, 0,
-                    "this kernel has no tracepoint %s; use one built with CONFIG_BPF_EVENTS", name);
-    *event = (struct event){ EVENT_RAW_TRACEPOINT,
-                             arena_printf(catalog->arena, "the raw tracepoint %s", name),
-                             .btf_id = match.id };
-    return true;
-}
-
 bool catalog_plan(struct catalog *catalog, const enabled_list *enabled, site_list *sites,
                   struct error *err)
 {
@@ -199,8 +187,7 @@ struct site *catalog_plan_role(struct catalog *catalog, enum firing_role role, s
 {
     struct site *site = NEW(catalog->arena, struct site);
     *site = (struct site){ role, { EVENT_REQUEST, "the tracer's set-up" } };
-    if (role == FIRING_CONTEXT_SWITCH &&
-        !find_raw_tracepoint(catalog, "sched_switch", &site->event, err))
+    if (role == FIRING_CONTEXT_SWITCH && !plan_raw_tracepoint(catalog, "sched_switch", site, err))
         return NULL;
     return site;
 }

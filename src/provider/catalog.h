@@ -17,6 +17,7 @@ struct site {
     struct event event;
     struct event_access access;
     const char *adapter; /* as compiler_check_adapter() takes it; may be NULL */
+    bool is_silent;      /* the adapter keeps state for the probes, but does not fire them */
     struct probe_signature event_signature;
     VEC(struct selectable) probes;
 };
@@ -32,7 +33,7 @@ typedef VEC(struct enabled_probe) enabled_list;
 
 /* Everything that it gives out lives in the arena. */
 struct catalog *catalog_open(struct arena *arena, struct kernel_types *types,
-                             const struct options *options);
+                             const struct options *options, struct warner warner);
 void catalog_close(struct catalog *catalog);
 
 /* Appends the probes that match, which may be none. A description of digits alone is an id. */

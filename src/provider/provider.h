@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "kernel/features.h"
 #include "provider/catalog.h"
 
 /* Each provider has its own range, so that an id means the same probe in every run. */
@@ -9,18 +10,30 @@ enum first_probe_id {
     FIRST_PROFILE_ID = 4,
     FIRST_SYSCALL_ID = 100,
     FIRST_MADE_UP_ID = 2200, /* probes that exist only because a script named them */
+    FIRST_PROC_ID = 3000,
+    FIRST_SCHED_ID = 3050,
+    FIRST_SYSINFO_ID = 3100,
+    FIRST_VMINFO_ID = 3150,
+    FIRST_IO_ID = 3200,
+    FIRST_IP_ID = 3250,
+    FIRST_TCP_ID = 3300,
+    FIRST_UDP_ID = 3350,
+    FIRST_LOCKSTAT_ID = 3400,
 };
 
 struct provided_probe {
     struct probe probe;
     const struct provider *provider;
     uint64_t detail; /* the provider's own */
+    bool is_named;   /* a description gave its name in full, so it is an error if it cannot fire */
 };
 
 struct catalog {
     struct arena *arena;
     struct kernel_types *types;
     const struct options *options;
+    struct warner warner;
+    struct features features;
     VEC(struct provided_probe *) by_id;
     struct table made_up; /* by name */
     uint32_t made_up_count;
@@ -33,6 +46,7 @@ struct search {
     const struct probe_description *description;
     struct srcpos where;
     probe_list *matches;
+    const struct provider *provider; /* that is being asked */
 };
 
 struct provider {
@@ -44,6 +58,7 @@ struct provider {
     /* Called with this provider's probes only. `sites` holds those of the providers before it. */
     bool (*plan)(struct catalog *catalog, const enabled_list *enabled, site_list *sites,
                  struct error *err);
+    const struct derived_table *table; /* for the providers of provider/derived.h */
 };
 
 extern const struct provider dtrace_provider, profile_provider, syscall_provider;
@@ -72,5 +87,3 @@ void add_to_site(struct catalog *catalog, struct site *site, const struct probe 
 
 /* tracefs's `events` directory, or -1. */
 int catalog_events(struct catalog *catalog);
-bool find_raw_tracepoint(struct catalog *catalog, const char *name, struct event *event,
-                         struct error *err);

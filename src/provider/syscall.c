@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "kernel/tracefs.h"
+#include "provider/hooks.h"
 #include "provider/syscall_names.h"
 #include "types/construct.h"
 
@@ -139,10 +140,9 @@ static bool plan_own_events(struct catalog *catalog, const enabled_list *enabled
 static struct site *plan_dispatcher(struct catalog *catalog, bool at_return, site_list *sites,
                                     struct error *err)
 {
-    struct event event;
-    if (!find_raw_tracepoint(catalog, at_return ? "sys_exit" : "sys_enter", &event, err))
+    struct site *site = add_site(catalog, sites, (struct event){ 0 });
+    if (!plan_raw_tracepoint(catalog, at_return ? "sys_exit" : "sys_enter", site, err))
         return NULL;
-    struct site *site = add_site(catalog, sites, event);
     if (at_return) {
         site->access.selector =
             (struct value_source){ SOURCE_POINTED, 0, offsetof(struct pt_regs, orig_rax) };

@@ -44,7 +44,9 @@ static struct planned_firing *plan_site(struct planner *planner, const struct si
 {
     struct arena *arena = planner->run->arena;
     struct planned_firing *planned = NEW(arena, struct planned_firing);
-    *planned = (struct planned_firing){ site, { site->role, site->access }, -1 };
+    *planned = (struct planned_firing){ site,
+                                        { site->role, site->access, .is_silent = site->is_silent },
+                                        -1 };
     VEC_EACH (one, &site->probes)
         VEC_PUSH(arena, &planner->by_id[one->probe->id].placements,
                  (struct placement){ planned, one->selector });

@@ -69,7 +69,7 @@ bool trace_run(struct trace_request *request, struct arena *arena, int *exit_sta
                     in_pid_namespace() },
         .kallsyms = kallsyms_open("/proc/kallsyms"),
     };
-    run.catalog = catalog_open(arena, run.target.types, run.options);
+    run.catalog = catalog_open(arena, run.target.types, run.options, request->warner);
     *exit_status = 0;
     bool succeeded = run_stages(&run, exit_status, err);
 

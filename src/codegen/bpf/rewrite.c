@@ -73,6 +73,14 @@ static struct ir_value user_registers(struct rewriter *rw)
                       IR_OPERANDS(current_task(rw)));
 }
 
+/* For memory that is sure to be there. */
+static struct ir_value copy_word(struct rewriter *rw, struct ir_value address, int64_t offset)
+{
+    address = ir_immediate(rw->ir, IR_ADD, address, offset);
+    HELPER(rw, probe_read_kernel, IR_OPERANDS(frame_word(rw), ir_constant(8), address));
+    return ir_load(rw->ir, IR_FRAME_POINTER, FRAME_WORD, 8);
+}
+
 static struct ir_value fetch(struct rewriter *rw, const struct value_source *source,
                              struct origin *origin)
 {
@@ -85,6 +93,10 @@ static struct ir_value fetch(struct rewriter *rw, const struct value_source *sou
             *origin = (struct origin){ .type = source->type, .pointer = word, .may_be_null = true };
         return as_address(rw, word);
     }
+    case SOURCE_CONTEXT_COPY:
+        return copy_word(rw, as_address(rw, rw->context), source->offset);
+    case SOURCE_STACK:
+        return copy_word(rw, ir_load(rw->ir, rw->context, source->offset, 8), source->inner_offset);
     case SOURCE_POINTED:
         return ir_load(rw->ir, ir_load(rw->ir, rw->context, source->offset, 8),
                        source->inner_offset, 8);

@@ -8,6 +8,8 @@
 enum source_kind {
     SOURCE_ZERO,
     SOURCE_CONTEXT,       /* the word at `offset` in the program's context */
+    SOURCE_CONTEXT_COPY,  /* the same, where the verifier would refuse a load */
+    SOURCE_STACK,         /* that word is the stack pointer: the word at `inner_offset` from it */
     SOURCE_POINTED,       /* that word is a trusted pointer: the word at `inner_offset` from it */
     SOURCE_USER_REGISTER, /* the word at `offset` in the thread's saved struct pt_regs */
     SOURCE_COOKIE,        /* the number that was given when attaching */

@@ -117,6 +117,8 @@ static void lower_clauses(struct framer *f, function_list *parts)
     lower_gate(f);
     if (l->firing->adapter)
         lower_adapter(f, l->firing->adapter);
+    if (l->firing->is_silent)
+        return;
     if (shares_claim && !f->is_claimed)
         take_slot(f, claim_slot);
     VEC_EACH (enabling, &l->firing->enablings) {

@@ -1,0 +1,44 @@
+/* Places in the kernel that BTF describes: raw tracepoints, and the entry and return of functions.
+ */
+#pragma once
+
+#include "provider/provider.h"
+
+enum hook_kind {
+    HOOK_TRACEPOINT,
+    HOOK_ENTRY,
+    HOOK_RETURN, /* its one argument is the result, since a kprobe cannot give more */
+};
+
+struct hook {
+    enum hook_kind kind;
+    const char *name;
+    struct btf_match btf;
+    struct member_list parameters;
+    const struct type *result;
+};
+
+/* False if neither the kernel nor a loaded module has it. */
+bool hook_find(struct catalog *catalog, enum hook_kind kind, const char *name, struct hook *hook);
+
+/* "struct bio *, unsigned int". */
+const char *hook_spell_parameters(struct arena *arena, const struct hook *hook);
+
+/*
+ * `expected` is spelt as above, without qualifiers. Any integer type stands for all of them, `_`
+ * for any one parameter, and a final `...` for the rest.
+ */
+bool hook_has_parameters(struct arena *arena, const struct hook *hook, const char *expected);
+
+void hook_signature(const struct hook *hook, struct probe_signature *signature);
+
+/*
+ * Fills in a site's event, access and event signature. A function gets fentry or fexit where that
+ * works and `allows_fentry`, and a kprobe otherwise. The error says why neither can be had.
+ */
+bool hook_plan(struct catalog *catalog, const struct hook *hook, bool allows_fentry,
+               struct site *site, struct error *err);
+
+/* The same for a raw tracepoint that every kernel has. */
+bool plan_raw_tracepoint(struct catalog *catalog, const char *name, struct site *site,
+                         struct error *err);
