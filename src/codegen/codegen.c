@@ -23,6 +23,19 @@ static bool is_strtok(const struct expr *expr, const void *unused)
     return expr->kind == EXPR_CALL && expr->subroutine == SUBR_STRTOK;
 }
 
+static bool reads_process(const struct expr *expr, const void *unused)
+{
+    (void)unused;
+    if (expr->kind == EXPR_CALL)
+        return expr->subroutine >= SUBR_COPYIN && expr->subroutine <= SUBR_COPYINTO;
+    return expr->type->kind == TYPE_POINTER && expr->type->is_user;
+}
+
+bool clause_reads_process(const struct clause *clause)
+{
+    return count_in_clause(clause, reads_process) > 0;
+}
+
 static bool observes_thread(const struct expr *expr, const void *unused)
 {
     (void)unused;
@@ -126,19 +139,21 @@ bool codegen_finish(struct codegen *codegen, struct image *image, struct error *
 }
 
 bool codegen_link(const struct codegen *codegen, struct arena *arena, size_t firing,
-                  bool direct_loads, program_chain *chain, struct error *err)
+                  struct liberties liberties, program_chain *chain, struct error *err)
 {
     const struct unit *unit = &codegen->unit;
     const struct compiled_firing *compiled = &codegen->firings.items[firing];
-    struct rewrite_input rewriting = { unit->target, NULL, codegen->settings, direct_loads };
+    struct rewrite_input rewriting = { unit->target, NULL, codegen->settings, liberties };
     struct ir_function handler = { .arena = arena };
     struct link_input linking = { unit->target, &codegen->types, codegen->settings, &handler };
     if (unit->handler) {
         rewriting.event = &unit->handler->event;
+        rewriting.liberties.may_sleep = false;
         if (!rewrite_for_kernel(&rewriting, &codegen->handler, &handler, err))
             return false;
     }
     rewriting.event = &compiled->firing->event;
+    rewriting.liberties = liberties;
     *chain = (program_chain){ 0 };
     VEC_EACH (part, &compiled->parts) {
         AUTO_ARENA struct arena passing = { 0 };

@@ -21,11 +21,14 @@
 struct selectable {
     const struct probe *probe;
     uint32_t selector;
+    const char *view; /* the text of its enabling's view, or NULL */
 };
 
 struct enabling {
     const struct clause *clause;
     VEC(struct selectable) probes;
+    /* An adapter for this clause alone, whose arguments must follow from the event. May be NULL. */
+    const struct clause *view;
 };
 
 enum firing_role {
@@ -73,6 +76,8 @@ struct codegen *codegen_create(struct arena *arena, const struct program *progra
 /* Whether the clause can tell which thread it runs in, or what that thread was doing. */
 bool clause_observes_thread(const struct clause *clause);
 
+bool clause_reads_process(const struct clause *clause);
+
 /* Compiles the ERROR clauses. Call it first. */
 bool codegen_add_handler(struct codegen *codegen, const struct firing *firing, struct error *err);
 /* Firings are numbered from 0, in the order of these calls. The firing must outlive the codegen. */
@@ -85,7 +90,7 @@ bool codegen_finish(struct codegen *codegen, struct image *image, struct error *
 
 /* Program i of the chain belongs in slot i of the firing's MAP_continuations. */
 bool codegen_link(const struct codegen *codegen, struct arena *arena, size_t firing,
-                  bool direct_loads, program_chain *chain, struct error *err);
+                  struct liberties liberties, program_chain *chain, struct error *err);
 
 /* Prints the intermediate form of everything that was added. */
 void codegen_print(const struct codegen *codegen, FILE *out);

@@ -176,6 +176,7 @@ struct expr *check_kernel_symbol(struct compiler *c, const struct node *name, bo
         return reject(c, name->where, "kernel symbols are not available here");
     uint64_t address;
     const struct type *type;
+    c->program.names_kernel_internals |= c->context.scope == &c->script;
     if (!c->host.kernel_symbol(c->host.context, module, bare, name->where, &address, c->err) ||
         !find_symbol_type(c, name, bare, &type))
         return NULL;

@@ -213,6 +213,37 @@ struct expr *check_unary(struct compiler *c, const struct node *node)
                            : new_arithmetic(c, OP_SUBTRACT, node->where, constant, value);
 }
 
+static bool has_effects(const struct node *node)
+{
+    bool has_any =
+        node->kind == NODE_ASSIGN || node->kind == NODE_POSTFIX || node->kind == NODE_AGGREGATION;
+    for (size_t i = 0; i < node->operands.count && !has_any; i++)
+        has_any = has_effects(node->operands.items[i]);
+    return has_any;
+}
+
+/*
+ * A dead arm need not be valid. But in C it has a say in the result's type, so it is tried where
+ * that can matter. Libraries are spared, since their dead arms name what the kernel lacks.
+ */
+static struct expr *check_live_arm(struct compiler *c, const struct node *live_node,
+                                   const struct node *dead_node)
+{
+    struct expr *live = check_raw(c, live_node);
+    if (!live || !type_is_integer(live->type) || c->context.scope != &c->script ||
+        has_effects(dead_node))
+        return live;
+    bool was_probing = c->is_probing;
+    const struct variable_slot *circular = c->circular;
+    c->is_probing = true;
+    struct expr *dead = check_raw(c, dead_node);
+    c->is_probing = was_probing;
+    c->circular = circular;
+    if (dead && type_is_integer(dead->type))
+        balance(c, &live, &dead);
+    return live;
+}
+
 struct expr *check_conditional(struct compiler *c, const struct node *node)
 {
     const struct node *const *operands = node->operands.items;
@@ -220,7 +251,8 @@ struct expr *check_conditional(struct compiler *c, const struct node *node)
     if (!condition)
         return NULL;
     if (condition->kind == EXPR_INTEGER)
-        return check_raw(c, operands[condition->integer ? 1 : 2]);
+        return check_live_arm(c, operands[condition->integer ? 1 : 2],
+                              operands[condition->integer ? 2 : 1]);
     struct expr *when_true = check_value(c, operands[1]);
     struct expr *when_false = when_true ? check_value(c, operands[2]) : NULL;
     if (!when_false)

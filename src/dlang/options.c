@@ -43,7 +43,6 @@ struct option {
 static const struct option known_options[] = {
     { FLAG(agghist), .is_dynamic = true },
     { FLAG(aggpack), .is_dynamic = true },
-    { FLAG(aggpercpu) },
     { FLAG(aggsortkey), .is_dynamic = true },
     { FLAG(aggsortrev), .is_dynamic = true },
     { FLAG(aggzoom), .is_dynamic = true },
@@ -53,6 +52,7 @@ static const struct option known_options[] = {
     { FLAG(cpphdrs) },
     { FLAG(defaultargs) },
     { FLAG(destructive) },
+    { FLAG(dispatch) },
     { FLAG(droptags) },
     { FLAG(flowindent), .is_dynamic = true },
     { FLAG(nolibs) },
@@ -98,6 +98,7 @@ static const struct option known_options[] = {
     { IGNORED("preallocate", OPTION_NUMBER) },
     { IGNORED("printsize", OPTION_NUMBER) },
     { IGNORED("tregs", OPTION_NUMBER) },
+    { IGNORED("aggpercpu", OPTION_ANYTHING) },
     { IGNORED("amin", OPTION_ANYTHING) },
     { IGNORED("bufresize", OPTION_ANYTHING) },
     { IGNORED("core", OPTION_ANYTHING) },

@@ -19,7 +19,8 @@ typedef VEC(const char *) text_list;
 /* Sizes are in bytes. Where 0 is allowed, it leaves the choice to the tracer. */
 struct options {
     bool quiet, flowindent, destructive, defaultargs, zdefs, cpp, cpphdrs, nolibs, verbose;
-    bool aggsortkey, aggsortrev, agghist, aggpack, aggzoom, aggpercpu;
+    bool aggsortkey, aggsortrev, agghist, aggpack, aggzoom;
+    bool dispatch;   /* system calls share one program, however few are traced */
     bool rawbytes;   /* trace() dumps strings as bytes */
     bool rawstrings; /* control characters of traced strings print as they are */
     bool temporal;   /* records print in time order across CPUs; on by default */

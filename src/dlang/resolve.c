@@ -33,10 +33,11 @@ const struct type *find_kernel_type(struct compiler *c, enum btf_namespace space
     const char *module;
     name = split_module(c, name, &module);
     struct btf_match match;
-    return c->host.kernel_types &&
-                   kernel_types_find(c->host.kernel_types, module, space, name, &match)
-               ? match.type
-               : NULL;
+    if (!c->host.kernel_types ||
+        !kernel_types_find(c->host.kernel_types, module, space, name, &match))
+        return NULL;
+    c->program.names_kernel_internals |= c->context.scope == &c->script;
+    return match.type;
 }
 
 const char *missing_btf_note(struct compiler *c)

@@ -278,4 +278,5 @@ struct program {
     VEC(struct variable *) variables;
     VEC(struct aggregation *) aggregations;
     VEC(const struct provider_definition *) providers;
+    bool names_kernel_internals; /* the script does, as opposed to a library or an adapter */
 };

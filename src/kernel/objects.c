@@ -89,6 +89,7 @@ static int try_load(const struct program_request *request, int module_btf, char 
                 .attach_btf_id = event->btf_id, .fd_array = request->map_fds,
                 .log_level = log != NULL, .log_size = log ? LOG_SIZE : 0);
     options.log_buf = log;
+    options.prog_flags |= request->may_sleep ? BPF_F_SLEEPABLE : 0;
     options.attach_btf_obj_fd = (uint32_t)MAX(module_btf, 0);
     if (request->function_count) {
         options.prog_btf_fd = (uint32_t)request->btf_fd;
@@ -130,6 +131,8 @@ int load_program(const struct program_request *request, struct error *err)
     if (fd >= 0)
         return fd;
     int cause = errno;
+    if (request->is_trial && !request->log)
+        return refused(cause, event->name, err);
     AUTO_FREE char *log = must_calloc(LOG_SIZE + 1, 1);
     fd = try_load(request, module_btf, log);
     if (fd >= 0)
@@ -143,6 +146,11 @@ int load_program(const struct program_request *request, struct error *err)
             error_set(err, NOWHERE, 0, "%s", withheld_helpers[i].message);
             return -1;
         }
+    }
+    if (cause == E2BIG || strstr(reason, "too complex")) {
+        error_set(err, NOWHERE, 0, "a clause for %s is too large for the kernel; split it in two",
+                  event->name);
+        return -1;
     }
     if (!reason[0])
         return refused(cause, request->event->name, err);

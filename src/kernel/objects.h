@@ -22,7 +22,9 @@ struct program_request {
     int btf_fd;         /* used only if there are functions */
     const struct bpf_func_info *functions;
     size_t function_count;
-    FILE *log; /* gets the verifier's log if the program is refused; may be NULL */
+    bool may_sleep;
+    bool is_trial; /* a refusal needs no explanation, which would take a second load */
+    FILE *log;     /* gets the verifier's log if the program is refused; may be NULL */
 };
 
 /* These give a descriptor, or -1. An error names the privilege or feature that is missing. */

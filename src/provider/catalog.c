@@ -95,6 +95,7 @@ bool catalog_match(struct catalog *catalog, const struct probe_description *desc
                    struct srcpos where, probe_list *matches, struct error *err)
 {
     const char *text = description->text;
+    catalog->excuse = NULL;
     if (!text[0] || text[strspn(text, "0123456789")])
         return match_names(catalog, &(struct search){ description, where, matches }, err);
 
@@ -106,6 +107,11 @@ bool catalog_match(struct catalog *catalog, const struct probe_description *desc
     if (probe)
         VEC_PUSH(catalog->arena, matches, probe);
     return true;
+}
+
+const char *catalog_excuse(const struct catalog *catalog)
+{
+    return catalog->excuse;
 }
 
 const char *catalog_suggest(struct catalog *catalog, const struct probe_description *description)

@@ -18,6 +18,7 @@ struct site {
     struct event_access access;
     const char *adapter; /* as compiler_check_adapter() takes it; may be NULL */
     bool is_silent;      /* the adapter keeps state for the probes, but does not fire them */
+    bool may_sleep;      /* some kernels let its programs wait for a page of the process */
     struct probe_signature event_signature;
     VEC(struct selectable) probes;
 };
@@ -40,6 +41,9 @@ void catalog_close(struct catalog *catalog);
 bool catalog_match(struct catalog *catalog, const struct probe_description *description,
                    struct srcpos where, probe_list *matches, struct error *err);
 bool catalog_list(struct catalog *catalog, probe_list *all, struct error *err);
+
+/* For a description that has just matched nothing: why that deserves only a warning, or NULL. */
+const char *catalog_excuse(const struct catalog *catalog);
 
 /* For a description that matches nothing: a name that would have matched, or NULL. */
 const char *catalog_suggest(struct catalog *catalog, const struct probe_description *description);

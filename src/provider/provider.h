@@ -25,7 +25,8 @@ struct provided_probe {
     struct probe probe;
     const struct provider *provider;
     uint64_t detail; /* the provider's own */
-    bool is_named;   /* a description gave its name in full, so it is an error if it cannot fire */
+    bool has_named_function;
+    bool is_named; /* a description gave its name in full, so it is an error if it cannot fire */
 };
 
 struct catalog {
@@ -37,6 +38,7 @@ struct catalog {
     VEC(struct provided_probe *) by_id;
     struct table made_up; /* by name */
     uint32_t made_up_count;
+    const char *excuse; /* why the description at hand is no error though it matches nothing */
     int events_fd;
     bool has_sought_events;
     struct syscall_names *syscall_names;

@@ -3,7 +3,7 @@
 
 #include "provider/provider.h"
 
-#define SYSCALL_LIMIT 1024
+#define SYSCALL_LIMIT 1000
 
 /* NULL if no call has that number. Calls newer than this program count once they are sought. */
 const char *syscall_name(const struct catalog *catalog, uint32_t number);

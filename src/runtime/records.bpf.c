@@ -21,7 +21,7 @@ INLINE uint8_t *reserve_in_half(struct buffer_state *buffer, uint64_t half, uint
     return bytes;
 }
 
-INLINE uint8_t *reserve(uint64_t size)
+INLINE uint8_t *reserve(uint64_t size, enum drop_kind loss)
 {
     struct cpu_state *cpu = this_cpu();
     if (!cpu)
@@ -43,7 +43,7 @@ INLINE uint8_t *reserve(uint64_t size)
         CONTROL->activity = ACTIVITY_STOPPED;
         wake_consumer();
     }
-    __sync_fetch_and_add(&cpu->drops[DROP_RECORD], 1);
+    __sync_fetch_and_add(&cpu->drops[at_most(loss, DROP_KIND_COUNT - 1)], 1);
     return NULL;
 }
 
@@ -55,7 +55,8 @@ ROUTINE rt_commit(struct scratch *scratch, uint64_t record, uint64_t urgent)
     struct record_header *header = (struct record_header *)at(scratch, record);
     header->cpu = current_cpu();
     uint64_t size = header->size;
-    uint8_t *room = reserve(size);
+    uint8_t *room =
+        reserve(size, header->clause == RECORD_FAULT ? DROP_FAULT_IN_ERROR : DROP_RECORD);
     if (room)
         read_kernel(room, at_most(size, SETTING(largest_record)), address_of(header));
     if (urgent)
@@ -138,7 +139,8 @@ static __attribute__((noinline)) int leave(struct speculation *speculation, uint
         return 0;
     uint64_t size = speculation->full_at ? speculation->full_at - 1 : speculation->used;
     if (state & SPECULATION_KEPT && size) {
-        struct record_header *header = (struct record_header *)reserve(sizeof(*header) + size);
+        struct record_header *header =
+            (struct record_header *)reserve(sizeof(*header) + size, DROP_RECORD);
         if (header) {
             *header = (struct record_header){ .size = (uint32_t)(sizeof(*header) + size),
                                               .clause = RECORD_COMMITTED,

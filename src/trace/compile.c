@@ -16,6 +16,11 @@ static bool match_probes(void *context, const struct probe_description *descript
     if (matches->count > before || run->options->zdefs)
         return true;
 
+    if (catalog_excuse(run->catalog)) {
+        warn_at(run->request->warner, where, "%s matches nothing: %s", description->text,
+                catalog_excuse(run->catalog));
+        return true;
+    }
     const char *const *parts = description->parts;
     const char *suggestion = catalog_suggest(run->catalog, description);
     return fail(err, where, 0, "probe description %s:%s:%s:%s does not match any probes%s",

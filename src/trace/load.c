@@ -81,13 +81,13 @@ static bool share_memory(struct run *run, struct error *err)
     return doorbell_open(&run->doorbell, run->map_fds[MAP_doorbell], err);
 }
 
-static bool load_chain(struct run *run, size_t index, int btf_fd, bool direct_loads,
+static bool load_chain(struct run *run, size_t index, int btf_fd, struct liberties liberties,
                        struct error *err)
 {
     struct planned_firing *planned = run->firings.items[index];
     AUTO_ARENA struct arena arena = { 0 };
     program_chain chain;
-    if (!codegen_link(run->codegen, &arena, index, direct_loads, &chain, err))
+    if (!codegen_link(run->codegen, &arena, index, liberties, &chain, err))
         return false;
     int *continuations = &run->map_fds[MAP_continuations];
     if (chain.count > 1) {
@@ -107,6 +107,8 @@ static bool load_chain(struct run *run, size_t index, int btf_fd, bool direct_lo
             .btf_fd = btf_fd,
             .functions = program->functions.items,
             .function_count = program->functions.count,
+            .may_sleep = liberties.may_sleep,
+            .is_trial = liberties.may_sleep || liberties.direct_loads,
             .log = run->options->bpflog ? stderr : NULL,
         };
         int fd = load_program(&request, err);
@@ -118,15 +120,27 @@ static bool load_chain(struct run *run, size_t index, int btf_fd, bool direct_lo
     return true;
 }
 
+/* What a kernel accepts is found by asking, from the best form down to the plainest. */
+static bool load_firing(struct run *run, size_t index, int btf_fd, struct error *err)
+{
+    const struct planned_firing *planned = run->firings.items[index];
+    bool wants_pages = false;
+    VEC_EACH (enabling, &planned->firing.enablings)
+        wants_pages =
+            wants_pages || (planned->site->may_sleep && clause_reads_process(enabling->clause));
+    return (wants_pages && load_chain(run, index, btf_fd, (struct liberties){ true, true }, err)) ||
+           load_chain(run, index, btf_fd, (struct liberties){ true, false }, err) ||
+           load_chain(run, index, btf_fd, (struct liberties){ false, false }, err);
+}
+
 bool load_firings(struct run *run, struct error *err)
 {
     raise_descriptor_limit();
     int btf_fd = load_btf(run->image.types.bytes, run->image.types.size, err);
     if (!keep(run, btf_fd) || !create_maps(run, btf_fd, err) || !share_memory(run, err))
         return false;
-    /* Which pointers may be followed directly varies with the kernel; a helper can follow any. */
     for (size_t i = 0; i < run->firings.count; i++)
-        if (!load_chain(run, i, btf_fd, true, err) && !load_chain(run, i, btf_fd, false, err))
+        if (!load_firing(run, i, btf_fd, err))
             return false;
     run->attachments = attachments_open(run->target.cpu_count);
     VEC_EACH (planned, &run->firings)

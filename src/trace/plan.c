@@ -5,6 +5,8 @@
 struct placement {
     struct planned_firing *planned;
     uint32_t selector;
+    const struct clause *view;
+    const struct clause **last_clause; /* to have been given this selector without a view */
 };
 
 struct probe_plan {
@@ -40,29 +42,71 @@ static void find_enabled_probes(struct planner *planner)
     }
 }
 
-static struct planned_firing *plan_site(struct planner *planner, const struct site *site)
+static bool check_adapter(struct run *run, const struct site *site, const char *text,
+                          const struct clause **adapter, struct error *err)
 {
-    struct arena *arena = planner->run->arena;
-    struct planned_firing *planned = NEW(arena, struct planned_firing);
+    return !text || compiler_check_adapter(run->compiler, site->event.name, text,
+                                           &site->event_signature, adapter, err);
+}
+
+/* NULL on failure. */
+static struct planned_firing *plan_site(struct planner *planner, const struct site *site,
+                                        struct error *err)
+{
+    struct run *run = planner->run;
+    struct planned_firing *planned = NEW(run->arena, struct planned_firing);
     *planned = (struct planned_firing){ site,
                                         { site->role, site->access, .is_silent = site->is_silent },
                                         -1 };
+    VEC_PUSH(run->arena, &run->firings, planned);
+    uint32_t last_selector = 0;
     VEC_EACH (one, &site->probes)
-        VEC_PUSH(arena, &planner->by_id[one->probe->id].placements,
-                 (struct placement){ planned, one->selector });
-    VEC_PUSH(arena, &planner->run->firings, planned);
-    return planned;
+        last_selector = MAX(last_selector, one->selector);
+    const struct clause **last_clauses =
+        NEW_ARRAY(run->arena, const struct clause *, last_selector + 1);
+    VEC_EACH (one, &site->probes) {
+        struct placement placement = { planned, one->selector, NULL, &last_clauses[one->selector] };
+        if (!check_adapter(run, site, one->view, &placement.view, err))
+            return NULL;
+        VEC_PUSH(run->arena, &planner->by_id[one->probe->id].placements, placement);
+    }
+    return check_adapter(run, site, site->adapter, &planned->firing.adapter, err) ? planned : NULL;
 }
 
-static void enable(struct arena *arena, struct placement placement, const struct clause *clause,
-                   const struct probe *probe)
+/* One event fires a clause once, however many of the clause's probes stand for it. */
+static void enable(struct arena *arena, const struct placement *placement,
+                   const struct clause *clause, const struct probe *probe)
 {
-    struct firing *firing = &placement.planned->firing;
+    if (*placement->last_clause == clause)
+        return;
+    if (!placement->view)
+        *placement->last_clause = clause;
+    struct firing *firing = &placement->planned->firing;
     size_t count = firing->enablings.count;
-    if (!count || firing->enablings.items[count - 1].clause != clause)
-        VEC_PUSH(arena, &firing->enablings, (struct enabling){ clause });
+    if (!count || firing->enablings.items[count - 1].clause != clause || placement->view)
+        VEC_PUSH(arena, &firing->enablings, (struct enabling){ clause, .view = placement->view });
     VEC_PUSH(arena, &firing->enablings.items[firing->enablings.count - 1].probes,
-             (struct selectable){ probe, placement.selector });
+             (struct selectable){ probe, placement->selector });
+}
+
+/* Views come second, so that they give way to the event's own probe. */
+static void enable_clause(struct planner *planner, const struct clause *clause)
+{
+    for (int wants_views = 0; wants_views <= 1; wants_views++)
+        VEC_EACH (probe, &clause->probes)
+            VEC_EACH (placement, &planner->by_id[(*probe)->id].placements)
+                if ((placement->view != NULL) == wants_views)
+                    enable(planner->run->arena, placement, clause, *probe);
+}
+
+/* A site is left with no clause if all that it had were views that gave way. */
+static void drop_idle_firings(struct run *run)
+{
+    size_t kept = 0;
+    VEC_EACH (planned, &run->firings)
+        if ((*planned)->firing.enablings.count)
+            run->firings.items[kept++] = *planned;
+    run->firings.count = kept;
 }
 
 static bool add_role(struct planner *planner, enum firing_role role, struct error *err)
@@ -71,7 +115,8 @@ static bool add_role(struct planner *planner, enum firing_role role, struct erro
     if (!codegen_needs(run->codegen, role))
         return true;
     const struct site *site = catalog_plan_role(run->catalog, role, err);
-    return site && codegen_add(run->codegen, &plan_site(planner, site)->firing, err);
+    struct planned_firing *planned = site ? plan_site(planner, site, err) : NULL;
+    return planned && codegen_add(run->codegen, &planned->firing, err);
 }
 
 static bool generate_code(struct planner *planner, const struct firing *handler, struct error *err)
@@ -94,22 +139,17 @@ bool plan_firings(struct run *run, struct error *err)
     find_enabled_probes(&planner);
     if (!catalog_plan(run->catalog, &planner.enabled, &sites, err))
         return false;
-    VEC_EACH (pointer, &sites) {
-        const struct site *site = *pointer;
-        struct planned_firing *planned = plan_site(&planner, site);
-        if (site->adapter &&
-            !compiler_check_adapter(run->compiler, site->event.name, site->adapter,
-                                    &site->event_signature, &planned->firing.adapter, err))
+    VEC_EACH (site, &sites)
+        if (!plan_site(&planner, *site, err))
             return false;
-    }
 
     struct planned_firing *handler = NEW(run->arena, struct planned_firing);
+    const struct clause *last_handler = NULL;
     handler->firing.event.is_rare = true;
     VEC_PUSH(run->arena, &planner.by_id[PROBE_ID_ERROR].placements,
-             (struct placement){ handler, 0 });
+             (struct placement){ handler, .last_clause = &last_handler });
     VEC_EACH (clause, &run->program->clauses)
-        VEC_EACH (probe, &(*clause)->probes)
-            VEC_EACH (placement, &planner.by_id[(*probe)->id].placements)
-                enable(run->arena, *placement, *clause, *probe);
+        enable_clause(&planner, *clause);
+    drop_idle_firings(run);
     return generate_code(&planner, &handler->firing, err);
 }

@@ -58,5 +58,8 @@ bool follow_probes(struct run *run, int *exit_status, struct error *err);
 /* Undoes load_firings(), however far it got. */
 void unload_firings(struct run *run);
 
+/* -v, after plan_firings(). */
+void explain_plan(const struct run *run);
+
 /* -l, in place of the stages after compile_sources(). */
 bool list_probes(struct run *run, struct error *err);

@@ -13,28 +13,13 @@ static bool open_targets(struct run *run, struct error *err)
     return true;
 }
 
-static void report_sites(const struct run *run)
-{
-    VEC_EACH (planned, &run->firings) {
-        const struct site *site = (*planned)->site;
-        if (!site->probes.count)
-            continue;
-        const char *const *parts = site->probes.items[0].probe->parts;
-        const char *others = site->probes.count > 1
-                                 ? arena_printf(run->arena, " and %zu more", site->probes.count - 1)
-                                 : "";
-        warn_at(run->request->warner, NOWHERE, "%s:%s:%s:%s%s: from %s", parts[0], parts[1],
-                parts[2], parts[3], others, site->event.name);
-    }
-}
-
 /* For -e, which finds every error that is the script's. */
 static bool link_firings(const struct run *run, struct error *err)
 {
     for (size_t i = 0; i < run->firings.count; i++) {
         AUTO_ARENA struct arena arena = { 0 };
         program_chain chain;
-        if (!codegen_link(run->codegen, &arena, i, true, &chain, err))
+        if (!codegen_link(run->codegen, &arena, i, (struct liberties){ 0 }, &chain, err))
             return false;
     }
     return true;
@@ -49,10 +34,10 @@ static bool run_stages(struct run *run, int *exit_status, struct error *err)
         return list_probes(run, err);
     if (!plan_firings(run, err))
         return false;
-    if (request->show_code)
+    if (request->show_code || run->options->verbose)
         codegen_print(run->codegen, stderr);
-    if (request->verbose || run->options->verbose)
-        report_sites(run);
+    if (request->verbose)
+        explain_plan(run);
     if (request->mode == TRACE_COMPILE)
         return link_firings(run, err);
     return load_firings(run, err) && follow_probes(run, exit_status, err);

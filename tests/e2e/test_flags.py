@@ -137,7 +137,7 @@ def test_list_by_each_kind_of_description():
 
 def test_list_shows_argument_types():
     out = dtrace("-lv", "-n", "syscall::write:entry").clean().out
-    assert re.search(r"args\[1\]: (const )?char \*", out)
+    assert re.search(r"args\[1\]: userland (const )?char \*", out)
 
 
 def test_verbose_reports_stability():

@@ -11,7 +11,7 @@ def test_system_calls_indent_and_other_probes_do_not():
     assert heading.rstrip() == "CPU FUNCTION"
     assert all(re.fullmatch(r"[ \d]{3} .{41} ", row) for row in rows)
     call = [" => getpriority", " <= getpriority"]
-    assert [row[4:].rstrip() for row in rows] == [*call, *call, " | :END"]
+    assert [row[4:].rstrip() for row in rows] == [*call, *call, "| :END"]
 
 
 def test_entries_without_returns_go_deeper():

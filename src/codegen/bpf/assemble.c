@@ -8,8 +8,9 @@
 #define SECOND_SPARE BPF_REG_5
 /* A firing, its ERROR handler and three levels of routines share 512 bytes. */
 #define LARGEST_FRAME 160
-/* The kernel expands some instructions in place, after which each jump must still fit 16 bits. */
-#define LONGEST_JUMP 24000
+/* A jump has 16 bits, and the kernel expands some of the instructions that it passes over. */
+#define LONGEST_HOP 8000
+#define LONGEST_FUNCTION 300000
 
 struct jump {
     size_t position;
@@ -21,7 +22,8 @@ struct assembler {
     bpf_code *code;
     const struct home *homes;
     size_t *label_positions;
-    VEC(struct jump) jumps;
+    VEC(struct jump) jumps; /* since the last relay */
+    size_t relayed_at;
 };
 
 static const uint8_t alu_codes[] = {
@@ -311,9 +313,42 @@ static void assemble_instruction(struct assembler *as, const struct ir_instructi
     }
 }
 
+static void aim(struct assembler *as, struct jump jump, size_t target)
+{
+    as->code->items[jump.position].off = (int16_t)(target - jump.position - 1);
+}
+
+/* Completes the jumps so far. Those whose label is still to come go by way of a new jump here. */
+static void relay_jumps(struct assembler *as, ir_label last_label, bool falls_through)
+{
+    AUTO_FREE size_t *relays = must_calloc(last_label + 1, sizeof(size_t));
+    struct jump bypass = { as->code->count };
+    if (falls_through)
+        emit(as, BPF_JMP | BPF_JA, 0, 0, 0, 0);
+    size_t pending = 0;
+    for (size_t i = 0; i < as->jumps.count; i++) {
+        struct jump jump = as->jumps.items[i];
+        size_t target = as->label_positions[jump.label];
+        if (!target && !relays[jump.label]) {
+            relays[jump.label] = as->code->count;
+            as->jumps.items[pending++] = (struct jump){ as->code->count, jump.label };
+            emit(as, BPF_JMP | BPF_JA, 0, 0, 0, 0);
+        }
+        aim(as, jump, target ? target : relays[jump.label]);
+    }
+    if (falls_through)
+        aim(as, bypass, as->code->count);
+    as->jumps.count = pending;
+    as->relayed_at = as->code->count;
+}
+
 bool assemble(struct arena *arena, const struct ir_function *function, bpf_code *code,
               struct error *err)
 {
+    if (function->code.count > LONGEST_FUNCTION)
+        return fail(err, NOWHERE, 0,
+                    "a clause compiles to more than %d instructions; split it in two",
+                    LONGEST_FUNCTION);
     struct allocation allocation = allocate_registers(arena, function);
     if (allocation.frame_size > LARGEST_FRAME)
         return fail(err, NOWHERE, 0, "an expression is too complex; give its parts this-> names");
@@ -322,16 +357,13 @@ bool assemble(struct arena *arena, const struct ir_function *function, bpf_code 
         .code = code,
         .homes = allocation.homes,
         .label_positions = NEW_ARRAY(arena, size_t, function->last_label + 1),
+        .relayed_at = code->count,
     };
-    VEC_EACH (instruction, &function->code)
-        assemble_instruction(&as, instruction);
-    VEC_EACH (jump, &as.jumps) {
-        size_t distance = as.label_positions[jump->label] - jump->position - 1;
-        if (distance > LONGEST_JUMP)
-            return fail(err, NOWHERE, 0,
-                        "a clause compiles to more than %d instructions; split it in two",
-                        LONGEST_JUMP);
-        code->items[jump->position].off = (int16_t)distance;
+    for (size_t i = 0; i < function->code.count; i++) {
+        enum ir_op op = function->code.items[i].op;
+        assemble_instruction(&as, &function->code.items[i]);
+        if (code->count - as.relayed_at > LONGEST_HOP || i + 1 == function->code.count)
+            relay_jumps(&as, function->last_label, op != IR_JUMP && op != IR_RETURN);
     }
     return true;
 }

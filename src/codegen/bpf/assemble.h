@@ -12,6 +12,6 @@ typedef VEC(struct bpf_insn) bpf_code;
 /* Until it is linked, a call's immediate is an enum routine, or this. */
 #define CALLEE_HANDLER ROUTINE_COUNT
 
-/* Appends to *code. Maps are named by index. Fails if BPF's jumps or stack cannot hold it. */
+/* Appends to *code. Maps are named by index. Fails if it is too large for BPF. */
 bool assemble(struct arena *arena, const struct ir_function *function, bpf_code *code,
               struct error *err);

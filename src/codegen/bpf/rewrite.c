@@ -6,6 +6,8 @@
 #include "dlang/tree.h"
 #include "runtime/scratch.h"
 
+#define PAGE_SIZE 4096
+#define STRING_PAGES 2 /* a path is at most a page long */
 #define LARGEST_ERRNO 4095
 /* The kernel's private codes for a call that a signal interrupted; the process never sees them. */
 #define FIRST_RESTART_CODE 512
@@ -213,7 +215,7 @@ static void try_direct_load(struct rewriter *rw, const struct ir_instruction *re
 {
     struct ir_function *ir = rw->ir;
     int64_t offset = from.offset + read->offset;
-    const struct type *type = from.type && rw->input->direct_loads
+    const struct type *type = from.type && rw->input->liberties.direct_loads
                                   ? plain_member(from.type, (uint64_t)offset, read->detail)
                                   : NULL;
     if (!type)
@@ -235,6 +237,43 @@ static void try_direct_load(struct rewriter *rw, const struct ir_instruction *re
         rw->origins[read->result] = (struct origin){ type->target, loaded, 0, true, true };
 }
 
+static struct ir_value copy_once(struct rewriter *rw, bool is_string, bool from_user,
+                                 const struct ir_value *operands)
+{
+    static const uint32_t helpers[2][2] = {
+        { BPF_FUNC_probe_read_kernel, BPF_FUNC_probe_read_user },
+        { BPF_FUNC_probe_read_kernel_str, BPF_FUNC_probe_read_user_str },
+    };
+    return IR_PRODUCE(rw->ir, IR_HELPER, .detail = helpers[is_string][from_user],
+                      IR_OPERANDS(operands[0], operands[1], operands[2]));
+}
+
+/* The operands are the destination, the size and the source. Only a copy that fails may sleep. */
+static struct ir_value copy_memory(struct rewriter *rw, bool is_string, bool from_user,
+                                   const struct ir_value *operands)
+{
+    if (!from_user || !rw->input->liberties.may_sleep)
+        return copy_once(rw, is_string, from_user, operands);
+    struct ir_function *ir = rw->ir;
+    struct ir_value result = ir_new_register(ir);
+    ir_label done = ir_new_label(ir);
+    ir_move(ir, result, copy_once(rw, is_string, true, operands));
+    /* A string's length is not known, so its pages are touched only as it proves to need them. */
+    for (int64_t page = 0; page < (is_string ? STRING_PAGES : 1); page++) {
+        ir_branch(ir, result, IR_NOT_LESS, ir_constant(0), done);
+        if (is_string) {
+            struct ir_value address = ir_immediate(ir, IR_ADD, operands[2], page * PAGE_SIZE);
+            HELPER(rw, copy_from_user, IR_OPERANDS(frame_word(rw), ir_constant(1), address));
+        }
+        ir_move(ir, result,
+                is_string ? copy_once(rw, true, true, operands)
+                          : HELPER(rw, copy_from_user,
+                                   IR_OPERANDS(operands[0], operands[1], operands[2])));
+    }
+    ir_bind(ir, done);
+    return result;
+}
+
 static struct ir_value read_scalar(struct rewriter *rw, const struct ir_instruction *read,
                                    struct ir_value address, struct origin from)
 {
@@ -244,11 +283,9 @@ static struct ir_value read_scalar(struct rewriter *rw, const struct ir_instruct
     if (read->op == IR_READ)
         try_direct_load(rw, read, from, result, done);
     address = ir_immediate(ir, IR_ADD, address, read->offset);
-    uint32_t helper = read->op == IR_READ ? BPF_FUNC_probe_read_kernel : BPF_FUNC_probe_read_user;
-    struct ir_value status =
-        IR_PRODUCE(ir, IR_HELPER, .detail = helper,
-                   IR_OPERANDS(frame_word(rw), ir_constant(read->detail), address));
-    ir_jump_unless_zero(ir, status, read->label);
+    struct ir_value operands[] = { frame_word(rw), ir_constant(read->detail), address };
+    ir_jump_unless_zero(ir, copy_memory(rw, false, read->op == IR_READ_USER, operands),
+                        read->label);
     ir_move(ir, result, ir_load(ir, IR_FRAME_POINTER, FRAME_WORD, read->detail));
     ir_bind(ir, done);
     return result;
@@ -272,18 +309,6 @@ static struct ir_value use_map(struct rewriter *rw, const struct ir_instruction 
     }
     return IR_PRODUCE(ir, IR_PURE_HELPER, .detail = BPF_FUNC_map_lookup_elem,
                       IR_OPERANDS(map, key));
-}
-
-static struct ir_value copy_memory(struct rewriter *rw, const struct ir_instruction *instruction,
-                                   const struct ir_value *operands)
-{
-    static const uint32_t helpers[2][2] = {
-        { BPF_FUNC_probe_read_kernel, BPF_FUNC_probe_read_user },
-        { BPF_FUNC_probe_read_kernel_str, BPF_FUNC_probe_read_user_str },
-    };
-    return IR_PRODUCE(rw->ir, IR_HELPER,
-                      .detail = helpers[instruction->op == IR_READ_STRING][instruction->detail],
-                      IR_OPERANDS(operands[0], operands[1], operands[2]));
 }
 
 /* Gives the value that stands for the instruction's result, if any. */
@@ -316,7 +341,7 @@ static struct ir_value rewrite_abstract(struct rewriter *rw,
         return read_scalar(rw, instruction, operands[0], from);
     case IR_READ_BYTES:
     case IR_READ_STRING:
-        return copy_memory(rw, instruction, operands);
+        return copy_memory(rw, instruction->op == IR_READ_STRING, instruction->detail, operands);
     case IR_WRITE_USER:
         return HELPER(rw, probe_write_user, IR_OPERANDS(operands[2], operands[0], operands[1]));
     case IR_READ_STACK:

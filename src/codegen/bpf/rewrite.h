@@ -8,8 +8,7 @@ struct rewrite_input {
     const struct kernel_target *target;
     const struct event_access *event;
     const uint64_t *settings; /* by enum setting */
-    /* Read kernel memory with plain loads where the verifier can follow the pointer's type. */
-    bool direct_loads;
+    struct liberties liberties;
 };
 
 /* `to` is empty but for its arena. */

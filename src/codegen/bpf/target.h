@@ -29,6 +29,14 @@ struct event_access {
     bool is_rare;
 };
 
+/* What makes a program better, where the kernel accepts it. */
+struct liberties {
+    /* Read kernel memory with plain loads where the verifier can follow the pointer's type. */
+    bool direct_loads;
+    /* Wait for a page of the process that is not in memory yet. */
+    bool may_sleep;
+};
+
 struct kernel_target {
     struct kernel_types *types;
     uint32_t cpu_count;

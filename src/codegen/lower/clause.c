@@ -1,5 +1,7 @@
 #include "codegen/lower/clause.h"
 
+#include <string.h>
+
 #define SLOT_BUSY ((int64_t)offsetof(struct cpu_state, slot_busy))
 
 void begin_slot(struct framer *f)
@@ -33,7 +35,7 @@ static void clear_scratch(struct framer *f)
         zero_bytes(l, in_scratch(l, (int64_t)unit->token_offset), 1);
     }
     for (int64_t i = 0; i < PROBE_MAX_ARGUMENTS; i++)
-        if (l->stored_arguments[i])
+        if (l->arguments.is_stored[i])
             zero_bytes(l, in_scratch(l, SCRATCH_FIELD(arguments) + i * WORD), WORD);
     VEC_EACH (index, &f->locals) {
         const struct type *type = unit->schema.program->variables.items[*index]->type;
@@ -172,10 +174,51 @@ bool clause_records(const struct clause *clause)
     return clause->has_default_action || count_in_clause(clause, is_recording_action);
 }
 
+static bool sets_argument(const struct expr *expr, const void *index)
+{
+    return expr->kind == EXPR_ASSIGN && expr->operands[0]->kind == EXPR_ARGUMENT &&
+           expr->operands[0]->integer == *(const uint64_t *)index;
+}
+
+static bool depends_on_order(const struct expr *expr, const void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_VARIABLE || expr->kind == EXPR_ASSIGN || is_clock(expr, NULL) ||
+           (expr->kind == EXPR_CALL && expr->subroutine != SUBR_SWAP_BYTES &&
+            expr->subroutine != SUBR_PID_NR && expr->subroutine != SUBR_UREGS);
+}
+
+/* An argument that follows from the event alone is worked out only where a clause reads it. */
+static void plan_arguments(struct lower *l, const struct expr *body)
+{
+    for (uint64_t index = 0; index < PROBE_MAX_ARGUMENTS; index++) {
+        size_t assignments = count_nodes(body, sets_argument, &index);
+        if (!assignments)
+            continue;
+        for (size_t i = 0; assignments == 1 && i < body->operand_count; i++) {
+            const struct expr *statement = body->operands[i];
+            if (sets_argument(statement, &index) &&
+                !count_nodes(statement->operands[1], depends_on_order, NULL))
+                l->arguments.lazy[index] = statement->operands[1];
+        }
+        l->arguments.is_stored[index] = !l->arguments.lazy[index];
+        l->arguments.is_adapted = true;
+    }
+}
+
 static bool is_lazy_argument(const struct lower *l, const struct expr *statement)
 {
     return statement->kind == EXPR_ASSIGN && statement->operands[0]->kind == EXPR_ARGUMENT &&
-           l->lazy_arguments[statement->operands[0]->integer];
+           l->arguments.lazy[statement->operands[0]->integer];
+}
+
+static void enter_view(struct framer *f, const struct clause *view)
+{
+    f->l.in_adapter = true;
+    if (view->predicate)
+        lower_predicate(f, view->predicate);
+    f->l.in_adapter = false;
+    plan_arguments(&f->l, view->body);
 }
 
 /* Control leaves by falling through or by the framer's exits. */
@@ -188,8 +231,11 @@ static void lower_pieces(struct framer *f, const struct clause *clause)
     l->statement = 0;
     /* A printed timestamp must be the record's own, or the output would seem out of order. */
     l->caches_clock = clause_records(clause) || count_in_clause(clause, is_clock) > 1;
+    memset(l->probe_tables, 0, sizeof(l->probe_tables));
     if (!l->in_adapter)
         lower_probe_guard(l, l->enabling, current_exits(f).skip);
+    if (l->enabling->view)
+        enter_view(f, l->enabling->view);
     if (clause->predicate)
         lower_predicate(f, clause->predicate);
     begin_record(l);
@@ -239,8 +285,10 @@ void lower_clause(struct framer *f, const struct enabling *enabling)
     if (!was_claimed)
         begin_slot(f);
     l->enabling = enabling;
+    struct argument_plan site_arguments = l->arguments;
     lower_pieces(f, enabling->clause);
     bind_exits(f, !was_claimed);
+    l->arguments = site_arguments;
     f->is_claimed = was_claimed;
 
     bool exits = count_in_clause(enabling->clause, is_exit);
@@ -253,46 +301,20 @@ void lower_clause(struct framer *f, const struct enabling *enabling)
     }
 }
 
-static bool sets_argument(const struct expr *expr, const void *index)
-{
-    return expr->kind == EXPR_ASSIGN && expr->operands[0]->kind == EXPR_ARGUMENT &&
-           expr->operands[0]->integer == *(const uint64_t *)index;
-}
-
-static bool depends_on_order(const struct expr *expr, const void *unused)
-{
-    (void)unused;
-    return expr->kind == EXPR_VARIABLE || expr->kind == EXPR_ASSIGN || is_clock(expr, NULL) ||
-           (expr->kind == EXPR_CALL && expr->subroutine != SUBR_SWAP_BYTES &&
-            expr->subroutine != SUBR_PID_NR && expr->subroutine != SUBR_UREGS);
-}
-
-/* An argument that follows from the event alone is worked out only where a clause reads it. */
-static void plan_arguments(struct lower *l, const struct expr *body)
-{
-    for (uint64_t index = 0; index < PROBE_MAX_ARGUMENTS; index++) {
-        size_t assignments = count_nodes(body, sets_argument, &index);
-        for (size_t i = 0; assignments == 1 && i < body->operand_count; i++) {
-            const struct expr *statement = body->operands[i];
-            if (sets_argument(statement, &index) &&
-                !count_nodes(statement->operands[1], depends_on_order, NULL))
-                l->lazy_arguments[index] = statement->operands[1];
-        }
-        l->stored_arguments[index] = assignments && !l->lazy_arguments[index];
-        l->adapter_sets_arguments |= assignments > 0;
-    }
-}
-
 void lower_adapter(struct framer *f, const struct clause *adapter)
 {
     struct lower *l = &f->l;
     plan_arguments(l, adapter->body);
     /* Its faults are put down to the first clause, and to whichever probe fired. */
     struct enabling everything = { l->firing->enablings.items[0].clause };
-    VEC_EACH (enabling, &l->firing->enablings)
-        VEC_EACH (one, &enabling->probes)
-            if (everything.probes.count < MAX(l->probe_count, 1))
+    AUTO_FREE bool *is_listed = must_calloc(l->selector_count, sizeof(bool));
+    VEC_EACH (enabling, &l->firing->enablings) {
+        VEC_EACH (one, &enabling->probes) {
+            if (!is_listed[one->selector])
                 VEC_PUSH(l->unit->arena, &everything.probes, *one);
+            is_listed[one->selector] = true;
+        }
+    }
     l->enabling = &everything;
     l->in_adapter = true;
     lower_pieces(f, adapter);

@@ -25,15 +25,15 @@ struct ir_value lower_argument(struct lower *l, unsigned index)
 {
     if (l->is_handler)
         return handler_argument(l, index);
-    if (l->in_adapter || !l->adapter_sets_arguments)
+    if (l->in_adapter || !l->arguments.is_adapted)
         return ir_get(l->ir, IR_ARGUMENT, index);
-    if (l->stored_arguments[index])
+    if (l->arguments.is_stored[index])
         return ir_load(l->ir, scratch_pointer(l), SCRATCH_FIELD(arguments) + (int64_t)index * WORD,
                        WORD);
-    if (!l->lazy_arguments[index])
+    if (!l->arguments.lazy[index])
         return ir_constant(0);
     l->in_adapter = true;
-    struct ir_value value = lower_scalar(l, l->lazy_arguments[index]);
+    struct ir_value value = lower_scalar(l, l->arguments.lazy[index]);
     l->in_adapter = false;
     return value;
 }

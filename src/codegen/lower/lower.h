@@ -83,6 +83,13 @@ struct writer {
     uint64_t bound;
 };
 
+/* How an adapter gives the probe its arguments. */
+struct argument_plan {
+    bool is_adapted; /* otherwise they are the event's own */
+    const struct expr *lazy[PROBE_MAX_ARGUMENTS];
+    bool is_stored[PROBE_MAX_ARGUMENTS];
+};
+
 struct lower {
     struct unit *unit;
     struct ir_function *ir;
@@ -91,18 +98,16 @@ struct lower {
 
     const struct firing *firing;
     bool is_handler, in_adapter;
-    bool adapter_sets_arguments;
-    const struct expr *lazy_arguments[PROBE_MAX_ARGUMENTS];
-    bool stored_arguments[PROBE_MAX_ARGUMENTS];
+    struct argument_plan arguments;
     uint32_t selector_count;
     size_t probe_count;
-    uint64_t probe_tables[PROBE_PART_COUNT + 1]; /* by selector: each part, then the id */
 
     struct ir_value scratch;
     struct ir_value cpu_state; /* set along with the scratch pointer, but not in the handler */
     bool uses_scratch;
 
     const struct enabling *enabling;
+    uint64_t probe_tables[PROBE_PART_COUNT + 1]; /* by selector: each part, then the id */
     uint32_t statement;
     ir_label fault_exit;
     struct ir_value thread_storage; /* a pointer or 0, once the clause has looked */

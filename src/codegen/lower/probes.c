@@ -27,10 +27,8 @@ static struct ir_value probe_property(struct lower *l, unsigned which)
     if (!l->probe_tables[which]) {
         size_t count = l->selector_count + 1;
         AUTO_FREE uint32_t *entries = must_calloc(count, sizeof(uint32_t));
-        VEC_EACH (enabling, &l->firing->enablings)
-            VEC_EACH (one, &enabling->probes)
-                if (!entries[one->selector])
-                    entries[one->selector] = property_of(l, one->probe, which);
+        VEC_EACH (one, &l->enabling->probes)
+            entries[one->selector] = property_of(l, one->probe, which);
         l->probe_tables[which] =
             storage_constant(&l->unit->storage, entries, count * sizeof(uint32_t));
     }
