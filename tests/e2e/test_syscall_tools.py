@@ -10,7 +10,7 @@ pytestmark = pytest.mark.guest
 
 
 def tool_lines(name, command):
-    return dtrace("-s", ROOT / "tools" / name, "-c", command).clean().out.strip().splitlines()
+    return dtrace("-s", ROOT / f"tools/{name}.d", "-c", command).clean().out.strip().splitlines()
 
 
 def test_opensnoop_shows_paths_and_outcomes_in_a_process_tree():
