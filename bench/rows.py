@@ -44,6 +44,7 @@ def clauses(count: int) -> Sampler:
     return elapsed_ms(dtrace(program + 'BEGIN { printf("loaded"); exit(0); }'), "loaded")
 
 
+DISPATCH = ["-x", "dispatch"]
 START = dtrace("BEGIN { exit(0); }")
 THEIR_START = bpftrace("BEGIN { exit(); }")
 COUNT = dtrace("syscall::getppid:entry /pid == $target/ { @ = count(); }")
@@ -126,6 +127,38 @@ ROWS = [
         "time added to another system call while one is traced",
         "ns",
         added_ns(COUNT, "pwrite64", is_traced=False),
+        added_ns(THEIR_COUNT, "pwrite64", is_traced=False),
+        Target("<=", 1),
+    ),
+    Row(
+        "floor",
+        "time added by a clause that does nothing, against bpftrace's count()",
+        "ns",
+        added_ns(dtrace("syscall::getppid:entry /0/ { }"), "getppid", is_traced=False),
+        added_ns(THEIR_COUNT, "getppid"),
+        Target("<=", 0.7),
+    ),
+    Row(
+        "count-d",
+        "the count row with -x dispatch",
+        "ns",
+        added_ns([*COUNT, *DISPATCH], "getppid"),
+        added_ns(THEIR_COUNT, "getppid"),
+        Target("<=", 0.7),
+    ),
+    Row(
+        "latency-d",
+        "the latency row with -x dispatch",
+        "ns",
+        added_ns([*LATENCY, *DISPATCH], "pwrite64"),
+        added_ns(THEIR_LATENCY, "pwrite64"),
+        Target("<=", 0.5),
+    ),
+    Row(
+        "bystand-d",
+        "the bystander row with -x dispatch",
+        "ns",
+        added_ns([*COUNT, *DISPATCH], "pwrite64", is_traced=False),
         added_ns(THEIR_COUNT, "pwrite64", is_traced=False),
         Target("<=", 1),
     ),

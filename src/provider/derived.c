@@ -163,7 +163,7 @@ bool derived_plan(struct catalog *catalog, const enabled_list *enabled, site_lis
             reasons[i] = arena_strdup(catalog->arena, err->text);
 
     for (size_t i = 0; i < table->count; i++) {
-        if (!reasons[i])
+        if (!wanted[i] || !reasons[i])
             continue;
         bool is_twinned = has_twin(sites, wanted[i]);
         const char *text = arena_printf(catalog->arena, "%s cannot fire: %s",

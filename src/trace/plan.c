@@ -10,7 +10,7 @@ struct placement {
 };
 
 struct probe_plan {
-    size_t enabled_at; /* 1 + its index among the enabled probes, or 0 */
+    bool is_enabled, observes_thread;
     VEC(struct placement) placements;
 };
 
@@ -33,13 +33,14 @@ static void find_enabled_probes(struct planner *planner)
         bool observes_thread = clause_observes_thread(*clause);
         VEC_EACH (probe, &(*clause)->probes) {
             struct probe_plan *plan = &planner->by_id[(*probe)->id];
-            if (!plan->enabled_at) {
+            if (!plan->is_enabled)
                 VEC_PUSH(run->arena, &planner->enabled, (struct enabled_probe){ *probe });
-                plan->enabled_at = planner->enabled.count;
-            }
-            planner->enabled.items[plan->enabled_at - 1].observes_thread |= observes_thread;
+            plan->is_enabled = true;
+            plan->observes_thread |= observes_thread;
         }
     }
+    VEC_EACH (one, &planner->enabled)
+        one->observes_thread = planner->by_id[one->probe->id].observes_thread;
 }
 
 static bool check_adapter(struct run *run, const struct site *site, const char *text,

@@ -4,6 +4,7 @@
 
 #include "codegen/bpf/registers.h"
 
+#define LOAD_WIDE (BPF_LD | BPF_DW)
 #define FIRST_SPARE BPF_REG_0
 #define SECOND_SPARE BPF_REG_5
 /* A firing, its ERROR handler and three levels of routines share 512 bytes. */
@@ -62,7 +63,7 @@ static void emit(struct assembler *as, unsigned code, unsigned to, unsigned from
 
 static void emit_wide(struct assembler *as, unsigned to, unsigned kind, int64_t low, int64_t high)
 {
-    emit(as, BPF_LD | BPF_DW | BPF_IMM, to, kind, 0, low);
+    emit(as, LOAD_WIDE, to, kind, 0, low);
     emit(as, 0, 0, 0, 0, high);
 }
 
@@ -171,7 +172,7 @@ static void assemble_access(struct assembler *as, const struct ir_instruction *i
     int32_t offset = instruction->offset;
     if (offset != (int16_t)offset) {
         emit_move(as, FIRST_SPARE, base);
-        emit(as, BPF_ALU64 | BPF_ADD | BPF_K, FIRST_SPARE, 0, 0, offset);
+        emit(as, BPF_ALU64 | BPF_ADD, FIRST_SPARE, 0, 0, offset);
         base = FIRST_SPARE;
         offset = 0;
     }
