@@ -229,8 +229,12 @@ static void lower_pieces(struct framer *f, const struct clause *clause)
     f->after_claim = new_exits(l->ir);
     l->thread_storage = IR_NO_VALUE;
     l->statement = 0;
-    /* A printed timestamp must be the record's own, or the output would seem out of order. */
-    l->caches_clock = clause_records(clause) || count_in_clause(clause, is_clock) > 1;
+    /*
+     * A printed timestamp must be the record's own, or the output would seem out of order. Clauses
+     * that share a slot all use its reading, or a later one could see an earlier time.
+     */
+    l->caches_clock =
+        f->is_claimed || clause_records(clause) || count_in_clause(clause, is_clock) > 1;
     memset(l->probe_tables, 0, sizeof(l->probe_tables));
     if (!l->in_adapter)
         lower_probe_guard(l, l->enabling, current_exits(f).skip);
