@@ -2,6 +2,7 @@
 #include "codegen/lower/lower.h"
 
 #define HEADER_FIELD(member) ((int64_t)offsetof(struct record_header, member))
+#define NOT_SPECULATING (-1) /* an id has only 32 bits */
 
 bool is_recording_action(const struct expr *expr, const void *unused)
 {
@@ -15,8 +16,12 @@ static bool is_speculate(const struct expr *expr, const void *unused)
     return expr->kind == EXPR_ACTION && expr->action->kind == ACTION_SPECULATE;
 }
 
-void begin_record(struct lower *l)
+void begin_record(struct lower *l, const struct clause *clause)
 {
+    /* speculate() may stand on a path that is not taken. */
+    if (count_nodes(clause->body, is_speculate, NULL))
+        ir_store(l->ir, scratch_pointer(l), SCRATCH_FIELD(speculation), WORD,
+                 ir_constant(NOT_SPECULATING));
     l->record = (struct writer){ .area = SETTING_record_offset,
                                  .size_at = HEADER_FIELD(size),
                                  .fixed = sizeof(struct record_header),
@@ -57,10 +62,15 @@ void commit_record(struct lower *l, const struct clause *clause)
                   ir_constant(sizeof(struct record_header)), done);
     finish_header(l, header, clause->index);
     struct ir_value offset = setting(l, SETTING_record_offset);
-    if (count_nodes(clause->body, is_speculate, NULL))
-        CALL(l, speculate, offset, ir_load(l->ir, l->scratch, SCRATCH_FIELD(speculation), WORD));
-    else
-        CALL(l, commit, offset, ir_constant(l->is_urgent));
+    if (count_nodes(clause->body, is_speculate, NULL)) {
+        ir_label direct = ir_new_label(l->ir);
+        struct ir_value id = ir_load(l->ir, l->scratch, SCRATCH_FIELD(speculation), WORD);
+        ir_branch(l->ir, id, IR_EQUAL, ir_constant(NOT_SPECULATING), direct);
+        CALL(l, speculate, offset, id);
+        ir_jump(l->ir, done);
+        ir_bind(l->ir, direct);
+    }
+    CALL(l, commit, offset, ir_constant(l->is_urgent));
     ir_bind(l->ir, done);
 }
 
@@ -145,7 +155,8 @@ void lower_action(struct lower *l, const struct expr *expr)
     }
     l->unit->demands.uses_speculation = true;
     if (kind == ACTION_SPECULATE) {
-        ir_store(l->ir, scratch_pointer(l), SCRATCH_FIELD(speculation), WORD, operand);
+        ir_store(l->ir, scratch_pointer(l), SCRATCH_FIELD(speculation), WORD,
+                 ir_extend(l->ir, operand, 32, false));
     } else {
         note_output(l, sizeof(struct record_header));
         CALL(l, end_speculation, operand, ir_constant(kind == ACTION_COMMIT), firing_timestamp(l));

@@ -242,19 +242,21 @@ static void lower_pieces(struct framer *f, const struct clause *clause)
         enter_view(f, l->enabling->view);
     if (clause->predicate)
         lower_predicate(f, clause->predicate);
-    begin_record(l);
+    size_t start = begin_piece(f, NULL);
+    begin_record(l, clause);
+    end_piece(f, start);
     for (size_t i = 0; i < clause->body->operand_count; i++) {
         const struct expr *statement = clause->body->operands[i];
         if (is_lazy_argument(l, statement))
             continue;
         l->statement = (uint32_t)i + 1;
-        size_t start = begin_piece(f, statement);
+        start = begin_piece(f, statement);
         lower_statement(l, statement);
         end_piece(f, start);
     }
     if (l->in_adapter)
         return;
-    size_t start = begin_piece(f, NULL);
+    start = begin_piece(f, NULL);
     commit_record(l, clause);
     end_piece(f, start);
 }

@@ -242,7 +242,7 @@ void writer_flush(struct lower *l, struct writer *writer);
 /* actions.c */
 bool is_recording_action(const struct expr *expr, const void *unused);
 void lower_action(struct lower *l, const struct expr *expr);
-void begin_record(struct lower *l);
+void begin_record(struct lower *l, const struct clause *clause);
 void commit_record(struct lower *l, const struct clause *clause);
 /* Records the fault that raise_fault() described, and runs the ERROR clauses. */
 void record_fault(struct lower *l);
