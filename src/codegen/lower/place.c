@@ -295,6 +295,9 @@ static struct value write_place(struct lower *l, const struct place *place, stru
 {
     const struct expr *expr = place->expr;
     struct location at = open_place(l, place, access);
+    /* The object around a string may be a key, so nothing may linger after the terminator. */
+    if (expr->type->kind == TYPE_STRING && expr->kind != EXPR_VARIABLE && at.space == SPACE_OWN)
+        zero_bytes(l, at, expr->type->size);
     if (!place->width_bits) {
         store_value(l, expr->where, at, expr->type, value);
         return value;
