@@ -32,6 +32,8 @@ static bool run_stages(struct run *run, int *exit_status, struct error *err)
         return false;
     if (request->mode == TRACE_LIST)
         return list_probes(run, err);
+    if (request->mode != TRACE_COMPILE && !run->program->clauses.count && !run->options->zdefs)
+        return fail(err, NOWHERE, 0, "no probes specified: the program has no clause");
     if (!plan_firings(run, err))
         return false;
     if (request->show_code || run->options->verbose)

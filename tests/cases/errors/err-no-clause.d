@@ -1,0 +1,2 @@
+/* With nothing to trace, dtrace would wait for ever. */
+inline int LIMIT = 10;
