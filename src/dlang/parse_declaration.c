@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "dlang/parser.h"
+#include "types/construct.h"
 
 static bool require_name(struct parser *p, const struct declarator *declarator)
 {
@@ -149,10 +150,23 @@ static bool parse_provider(struct parser *p, struct declaration *declaration)
     return true;
 }
 
+/* `self depth;` declares an int, as in old C. */
+static struct type_syntax *parse_base(struct parser *p, enum variable_scope scope)
+{
+    int next = peek(p).punctuator;
+    if (scope == SCOPE_GLOBAL || p->token.kind != TOKEN_NAME || p->token.keyword ||
+        (next != ';' && next != ',' && next != '['))
+        return parse_specifiers(p);
+    struct type_syntax *type = NEW(p->c->arena, struct type_syntax);
+    *type =
+        (struct type_syntax){ .form = FORM_BASIC, .resolved = &type_int, .where = p->token.where };
+    return type;
+}
+
 /* specifiers [declarator (',' declarator)*] */
 static bool parse_declarators(struct parser *p, struct declaration *declaration)
 {
-    declaration->base = parse_specifiers(p);
+    declaration->base = parse_base(p, declaration->scope);
     if (!declaration->base)
         return false;
     if (declaration->base->form == FORM_TAGGED && p->token.punctuator == ';')
