@@ -210,6 +210,7 @@ inline struct file *getf(int fd) =
     curthread->files != NULL ? __file_in(curthread->files->fdt, fd) : NULL;
 inline fileinfo_t fds[int fd] = xlate <fileinfo_t> (getf(fd));
 
+inline string execargs = curpsinfo->pr_psargs; /* FreeBSD's name */
 inline string cwd = curthread->fs != NULL ? d_path(&curthread->fs->pwd) : "<none>";
 inline string root = curthread->fs != NULL ? d_path(&curthread->fs->root) : "<none>";
 

@@ -23,6 +23,8 @@ typedef unsigned int dev_t, major_t, minor_t, mode_t, model_t, socklen_t;
 typedef int processorid_t, psetid_t, chipid_t, lgrp_id_t, zoneid_t, projid_t, taskid_t, poolid_t, ctid_t, key_t, clockid_t;
 typedef unsigned int lwpid_t;
 typedef short pri_t;
+typedef unsigned long long user_addr_t, user_size_t; /* from macOS */
+typedef long long user_ssize_t;
 typedef char *caddr_t;
 typedef void *__builtin_va_list; /* for system headers under -C */
 typedef enum { B_FALSE, B_TRUE } boolean_t;
