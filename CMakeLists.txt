@@ -2,6 +2,7 @@
 #
 # Target            From                               Result, under build/
 # dtrace (default)  src/cli/main.c                     bin/dtrace
+# unstir (default)  src/cli/unstir/main.c              bin/unstir
 # FOLDER            src/FOLDER/**.c                    a static library
 # FOLDER_checked    the same, with ASan and UBSan      a static library
 # dtrace_checked    the same                           tests/dtrace
@@ -27,6 +28,10 @@ endfunction()
 
 add_dtrace(dtrace "" bin)
 add_dtrace(dtrace_checked _checked tests EXCLUDE_FROM_ALL)
+
+add_executable(unstir src/cli/unstir/main.c)
+link_folder(unstir cli "")
+set_target_properties(unstir PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 
 include(cmake/package.cmake)
 include(cmake/tests.cmake)

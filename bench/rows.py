@@ -99,6 +99,14 @@ ROWS = [
         repetitions=3,
     ),
     Row(
+        "list",
+        "list every probe",
+        "ms",
+        elapsed_ms([START[0], "-l"], "sched_switch"),
+        elapsed_ms(["bpftrace", "-l"], "sched_switch"),
+        Target("<=", 1 / 5),
+    ),
+    Row(
         "count",
         "time added to a system call by count()",
         "ns",

@@ -4,15 +4,20 @@ include(GNUInstallDirs)
 
 # Old scripts name /usr/sbin/dtrace, and Debian's systemtap-sdt-dev owns /usr/bin/dtrace.
 install(TARGETS dtrace DESTINATION ${CMAKE_INSTALL_SBINDIR})
+install(TARGETS unstir DESTINATION ${CMAKE_INSTALL_BINDIR})
 
 find_program(GZIP gzip REQUIRED)
-set(manual ${generated}/dtrace.8.gz)
-add_custom_command(OUTPUT ${manual}
-    COMMAND ${GZIP} -9nc ${PROJECT_SOURCE_DIR}/man/dtrace.8 > ${manual}
-    DEPENDS man/dtrace.8
-    VERBATIM)
-add_custom_target(manual ALL DEPENDS ${manual})
-install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
+foreach(page dtrace.8 unstir.1)
+    set(manual ${generated}/${page}.gz)
+    add_custom_command(OUTPUT ${manual}
+        COMMAND ${GZIP} -9nc ${PROJECT_SOURCE_DIR}/man/${page} > ${manual}
+        DEPENDS man/${page}
+        VERBATIM)
+    string(REGEX MATCH "[0-9]$" section ${page})
+    install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+    list(APPEND manuals ${manual})
+endforeach()
+add_custom_target(manual ALL DEPENDS ${manuals})
 
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)

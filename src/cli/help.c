@@ -77,3 +77,8 @@ void help_print_version(FILE *out)
 {
     (void)fputs("dtrace: unstir " UNSTIR_VERSION "\n", out);
 }
+
+const char *help_version(void)
+{
+    return UNSTIR_VERSION;
+}

@@ -6,3 +6,5 @@
 void help_print_usage(FILE *out);
 void help_print_full(FILE *out);
 void help_print_version(FILE *out);
+
+const char *help_version(void);

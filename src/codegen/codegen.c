@@ -65,6 +65,21 @@ bool clause_observes_thread(const struct clause *clause)
     return count_in_clause(clause, observes_thread) > 0;
 }
 
+static uint32_t arguments_in(const struct expr *expr)
+{
+    if (!expr)
+        return 0;
+    uint32_t used = expr->kind == EXPR_ARGUMENT ? UINT32_C(1) << expr->integer : 0;
+    for (size_t i = 0; i < expr->operand_count; i++)
+        used |= arguments_in(expr->operands[i]);
+    return used;
+}
+
+uint32_t clause_used_arguments(const struct clause *clause)
+{
+    return arguments_in(clause->predicate) | arguments_in(clause->body);
+}
+
 struct codegen *codegen_create(struct arena *arena, const struct program *program,
                                const struct options *options, const struct kernel_target *target)
 {

@@ -78,6 +78,9 @@ bool clause_observes_thread(const struct clause *clause);
 
 bool clause_reads_process(const struct clause *clause);
 
+/* A bit for each raw argument that it reads. */
+uint32_t clause_used_arguments(const struct clause *clause);
+
 /* Compiles the ERROR clauses. Call it first. */
 bool codegen_add_handler(struct codegen *codegen, const struct firing *firing, struct error *err);
 /* Firings are numbered from 0, in the order of these calls. The firing must outlive the codegen. */

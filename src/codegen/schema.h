@@ -8,8 +8,8 @@
  * key of one aggregation may arrive in several. Every field fills a multiple of 8 bytes. A string
  * ends at its first NUL or with its field.
  *
- * A kernel stack is FIELD_COUNTED addresses, and a kernel symbol a FIELD_WORD. Those of a process
- * start with one more word, which says whose they are, so a user symbol is FIELD_FIXED.
+ * A stack is addresses, which end with the field or at a zero, and a symbol is one address. Those
+ * of a process start with one more word, which says whose they are.
  */
 enum field_encoding {
     FIELD_WORD,       /* a scalar, extended to 64 bits as its type demands */

@@ -190,6 +190,8 @@ bool settle_sizes(const struct unit *unit, uint64_t settings[SETTING_COUNT], str
     settle_aggregations(unit, settings);
     settings[SETTING_globals_size] = unit->storage.globals_size;
     settings[SETTING_constants_end] = image->constants_offset + image->constants_size;
+    settings[SETTING_code_map_offset] = unit->code_map_offset;
+    settings[SETTING_code_map_count] = unit->code_map_count;
     settings[SETTING_string_size] = unit->options->strsize;
     settings[SETTING_in_pid_namespace] = unit->target->in_pid_namespace;
     image->geometry = (struct geometry){

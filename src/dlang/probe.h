@@ -30,7 +30,7 @@ struct probe {
 };
 
 /* arg0 to arg9 have names; the others are reached through args[]. */
-#define PROBE_MAX_ARGUMENTS 12
+#define PROBE_MAX_ARGUMENTS 32
 
 /* One element of args[]: raw argument `source`, cast to its native type and perhaps translated. */
 struct probe_argument {

@@ -2,13 +2,12 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include "base/arena.h"
-#include "kernel/features.h"
+#include "kernel/links.h"
 #include "kernel/timers.h"
 
 #define MOST_CLOSERS 64
@@ -18,39 +17,37 @@ struct attachments {
     struct arena arena;
     uint32_t cpu_count;
     VEC(int) clocks, links;
-    VEC(int) slow_links; /* closing one waits for the kernel's grace periods */
+    VEC(int) slow_links;   /* closing one waits for the kernel's grace periods */
+    VEC(int) kprobe_links; /* some of the slow ones */
     size_t next_to_close;
+    struct progress progress;
+    size_t steps_done, skipped_count;
+    struct error first_skipped;
     struct timers *timers;
 };
 
-struct attachments *attachments_open(uint32_t cpu_count)
+size_t attachment_steps(const struct event *event)
+{
+    return event->is_multi ? 1 : MAX(event->places.count, 1);
+}
+
+struct attachments *attachments_open(uint32_t cpu_count, struct notifier notifier, size_t steps)
 {
     struct attachments *set = must_calloc(1, sizeof(*set));
     set->cpu_count = cpu_count;
+    set->progress = (struct progress){ notifier, "attached", "events", steps };
     set->timers = timers_open();
     return set;
 }
 
-static int open_perf_event(struct perf_event_attr attributes, int cpu, int program_fd)
-{
-    attributes.size = sizeof(attributes);
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) != 0) {
-        int cause = errno;
-        close_fd(&fd);
-        errno = cause;
-    }
-    return fd;
-}
-
-static bool cannot_attach(const struct event *event, struct error *err)
+static bool cannot_attach(const char *name, struct error *err)
 {
     if (errno == EACCES || errno == EPERM)
         return fail(err, NOWHERE, 0,
                     "the kernel does not permit attaching to %s; that needs root or CAP_PERFMON, "
                     "and in a container a seccomp profile that allows perf_event_open and bpf",
-                    event->name);
-    return fail(err, NOWHERE, errno, "cannot attach to %s", event->name);
+                    name);
+    return fail(err, NOWHERE, errno, "cannot attach to %s", name);
 }
 
 static bool add_clocks(struct attachments *set, const struct event *event, int program_fd,
@@ -63,55 +60,137 @@ static bool add_clocks(struct attachments *set, const struct event *event, int p
     for (int cpu = 0; cpu < (int)set->cpu_count; cpu++) {
         if (event->cpu != EVERY_CPU && event->cpu != cpu)
             continue;
-        int fd = open_perf_event(attributes, cpu, program_fd);
+        int fd = link_perf_event(attributes, cpu, program_fd);
         if (fd >= 0)
             VEC_PUSH(&set->arena, &set->clocks, fd);
         else if (errno != ENODEV || event->cpu != EVERY_CPU) /* ENODEV: the CPU is offline */
-            return cannot_attach(event, err);
+            return cannot_attach(event->name, err);
     }
     return true;
 }
 
-static struct perf_event_attr describe_trace_event(const struct event *event)
+void attachments_skip(struct attachments *set, const struct error *reason)
 {
-    if (event->kind == EVENT_TRACEPOINT)
-        return (struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
-                                         .config = event->tracepoint_id,
-                                         .disabled = true };
-    return (struct perf_event_attr){ .type = (uint32_t)kprobe_event_type(),
-                                     .config = event->kind == EVENT_KRETPROBE,
-                                     .kprobe_func = (uintptr_t)event->function };
+    if (!set->skipped_count++)
+        set->first_skipped = *reason;
+}
+
+void attachments_report_skipped(const struct attachments *set, struct warner warner)
+{
+    const struct error *first = &set->first_skipped;
+    if (set->skipped_count)
+        warn_at(warner, NOWHERE, "skipped %zu probe%s that the kernel refuses; the first: %s%s%s",
+                set->skipped_count, set->skipped_count == 1 ? "" : "s", first->text,
+                first->cause ? ": " : "", first->cause ? strerror(first->cause) : "");
+}
+
+/* For after a call that failed. Says whether the run can go on without it. */
+static bool go_without(struct attachments *set, const char *name, bool is_optional,
+                       struct error *err)
+{
+    bool concerns_all = errno == EMFILE || errno == ENOMEM || errno == EACCES;
+    if (!is_optional || concerns_all)
+        return cannot_attach(name, err);
+    error_set(err, NOWHERE, errno, "%s", name);
+    attachments_skip(set, err);
+    return true;
+}
+
+static bool keep_link(struct attachments *set, const struct event *event, int fd)
+{
+    if (fd < 0)
+        return false;
+    if (event->kind == EVENT_RAW_TRACEPOINT || event->kind == EVENT_BARE_TRACEPOINT)
+        VEC_PUSH(&set->arena, &set->links, fd);
+    else
+        VEC_PUSH(&set->arena, &set->slow_links, fd);
+    if (event_is_kprobe(event))
+        VEC_PUSH(&set->arena, &set->kprobe_links, fd);
+    return true;
+}
+
+static void advance(struct attachments *set)
+{
+    progress_report(&set->progress, ++set->steps_done);
+}
+
+/* A probe on static functions that share a name needs only one of them. */
+static bool add_one_by_one(struct attachments *set, const struct event *event,
+                           const struct place *places, size_t count, int program_fd,
+                           struct error *err)
+{
+    bool has_any = false;
+    for (const struct place *place = places; place < places + count; place++) {
+        has_any |= keep_link(set, event, link_place(event->kind, place, program_fd));
+        if (place + 1 == places + count || place[1].cookie != place->cookie) {
+            if (!has_any &&
+                !go_without(set, count > 1 ? place->name : event->name, place->is_optional, err))
+                return false;
+            has_any = false;
+        }
+        advance(set);
+    }
+    return true;
+}
+
+/* The kernel does not say which function it objects to, so halving finds it. */
+static bool add_together(struct attachments *set, const struct event *event,
+                         const struct place *places, size_t count, int program_fd,
+                         struct error *err)
+{
+    if (keep_link(set, event, link_functions(event->kind, places, count, program_fd)))
+        return true;
+    if (count == 1)
+        return go_without(set, places->name, places->is_optional, err);
+    if (errno != EINVAL && errno != ENOENT)
+        return cannot_attach(event->name, err);
+    size_t half = count / 2;
+    return add_together(set, event, places, half, program_fd, err) &&
+           add_together(set, event, places + half, count - half, program_fd, err);
 }
 
 bool attachments_add(struct attachments *set, const struct event *event, int program_fd,
                      struct error *err)
 {
-    int fd = -1;
+    struct place only = { event->function, event->module, .tracepoint_id = event->tracepoint_id,
+                          .is_optional = event->is_optional };
+    const struct place *places = event->places.count ? event->places.items : &only;
+    size_t count = MAX(event->places.count, 1);
+    bool succeeded = true;
     switch (event->kind) {
     case EVENT_REQUEST:
-        return true;
+        break;
     case EVENT_TIMER:
         timers_add(set->timers, event, program_fd);
-        return true;
+        break;
     case EVENT_CPU_CLOCK:
-        return add_clocks(set, event, program_fd, err);
+        succeeded = add_clocks(set, event, program_fd, err);
+        break;
     case EVENT_RAW_TRACEPOINT:
     case EVENT_FENTRY:
     case EVENT_FEXIT:
-        fd = bpf_raw_tracepoint_open(NULL, program_fd);
+        succeeded = keep_link(set, event, bpf_raw_tracepoint_open(NULL, program_fd)) ||
+                    go_without(set, event->name, event->is_optional, err);
         break;
+    case EVENT_BARE_TRACEPOINT:
     case EVENT_TRACEPOINT:
     case EVENT_KPROBE:
     case EVENT_KRETPROBE:
-        /* The program runs on every CPU, whichever one the event is opened on. */
-        fd = open_perf_event(describe_trace_event(event), 0, program_fd);
+        if (!event->is_multi)
+            return add_one_by_one(set, event, places, count, program_fd, err);
+        succeeded = add_together(set, event, places, count, program_fd, err);
         break;
     }
-    if (fd >= 0 && event->kind == EVENT_RAW_TRACEPOINT)
-        VEC_PUSH(&set->arena, &set->links, fd);
-    else if (fd >= 0)
-        VEC_PUSH(&set->arena, &set->slow_links, fd);
-    return fd >= 0 || cannot_attach(event, err);
+    advance(set);
+    return succeeded;
+}
+
+uint64_t attachments_misses(const struct attachments *set)
+{
+    uint64_t misses = 0;
+    VEC_EACH (fd, &set->kprobe_links)
+        misses += link_misses(*fd);
+    return misses;
 }
 
 bool attachments_start(struct attachments *set, struct error *err)
@@ -127,15 +206,21 @@ bool attachments_stop(struct attachments *set, struct error *err)
     return timers_stop(set->timers, err);
 }
 
-static void *close_slow_links(void *context)
+/* False if none is left. */
+static bool close_next(struct attachments *set)
 {
-    struct attachments *set = context;
-    for (;;) {
-        size_t next = __atomic_fetch_add(&set->next_to_close, 1, __ATOMIC_RELAXED);
-        if (next >= set->slow_links.count)
-            return NULL;
-        close_fd(&set->slow_links.items[next]);
+    size_t next = __atomic_fetch_add(&set->next_to_close, 1, __ATOMIC_RELAXED);
+    if (next >= set->slow_links.count)
+        return false;
+    close_fd(&set->slow_links.items[next]);
+    return true;
+}
+
+static void *close_slow_links(void *set)
+{
+    while (close_next(set)) {
     }
+    return NULL;
 }
 
 /* Threads that wait at the same time share their grace periods. */
@@ -150,7 +235,13 @@ static void close_in_parallel(struct attachments *set)
            pthread_create(&closers[started], &attributes, close_slow_links, set) == 0)
         started++;
     pthread_attr_destroy(&attributes);
-    close_slow_links(set);
+    struct progress progress = { set->progress.notifier, "detached", "events",
+                                 set->slow_links.count };
+    progress_report(&progress, 0);
+    while (close_next(set))
+        progress_report(&progress,
+                        MAX(__atomic_load_n(&set->next_to_close, __ATOMIC_RELAXED), started) -
+                            started);
     while (started)
         pthread_join(closers[--started], NULL);
 }

@@ -2,15 +2,28 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "kernel/event.h"
 
 struct attachments;
 
-struct attachments *attachments_open(uint32_t cpu_count);
+/* How many steps of progress attaching to it takes. */
+size_t attachment_steps(const struct event *event);
+
+/* `steps` is their sum over all that will be added. */
+struct attachments *attachments_open(uint32_t cpu_count, struct notifier notifier, size_t steps);
 
 /* The program's descriptor stays the caller's, and must stay open. */
 bool attachments_add(struct attachments *set, const struct event *event, int program_fd,
                      struct error *err);
+
+/* Notes an optional event that must be left out. attachments_add() notes those that it finds. */
+void attachments_skip(struct attachments *set, const struct error *reason);
+/* Says how many were left out, if any. */
+void attachments_report_skipped(const struct attachments *set, struct warner warner);
+
+/* How often kprobes could not fire, as far as the kernel tells. */
+uint64_t attachments_misses(const struct attachments *set);
 
 /* Timers and clocks count from here. */
 bool attachments_start(struct attachments *set, struct error *err);

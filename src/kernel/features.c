@@ -1,35 +1,83 @@
 #include "kernel/features.h"
 
 #include <bpf/bpf.h>
+#include <string.h>
 
 #include "base/file.h"
+#include "kernel/attach.h"
+#include "kernel/machine.h"
 #include "kernel/objects.h"
 
-static bool try_fentry(struct kernel_types *types)
+static int load_nothing(const struct event *event, struct error *err)
 {
-    /* Functions that ordinary work does not call. */
-    static const char *const candidates[] = { "bpf_fentry_test1", "__x64_sys_reboot" };
-    static const struct bpf_insn nothing[] = { { BPF_ALU64 | BPF_MOV }, { BPF_JMP | BPF_EXIT } };
-    for (size_t i = 0; i < COUNT_OF(candidates); i++) {
-        struct btf_match function;
-        if (!kernel_types_find(types, "vmlinux", BTF_NAME_FUNCTION, candidates[i], &function))
-            continue;
-        struct event event = { EVENT_FENTRY, candidates[i], .btf_id = function.id };
-        struct error ignored;
-        AUTO_CLOSE int program =
-            load_program(&(struct program_request){ &event, nothing, COUNT_OF(nothing) }, &ignored);
-        AUTO_CLOSE int link = program < 0 ? -1 : bpf_raw_tracepoint_open(NULL, program);
-        return link >= 0;
-    }
-    return false;
+    /* Returning 1 leaves a trace event to its other listeners. */
+    const struct bpf_insn code[] = {
+        { BPF_ALU64 | BPF_MOV, .imm = event->kind == EVENT_TRACEPOINT },
+        { BPF_JMP | BPF_EXIT },
+    };
+    return load_program(&(struct program_request){ event, code, COUNT_OF(code) }, err);
+}
+
+bool try_loading(const struct event *event, struct error *err)
+{
+    AUTO_CLOSE int program = load_nothing(event, err);
+    return program >= 0;
+}
+
+bool try_attaching(const struct event *event, struct error *err)
+{
+    AUTO_CLOSE int program = load_nothing(event, err);
+    struct attachments *set = attachments_open(possible_cpu_count(), (struct notifier){ 0 }, 0);
+    bool succeeded = program >= 0 && attachments_add(set, event, program, err);
+    attachments_close(set);
+    return succeeded;
+}
+
+/* NULL if there is none. */
+static const char *find_fentry_obstacle(struct kernel_types *types)
+{
+    struct btf_match function;
+    struct error ignored;
+    if (!kernel_types_find(types, "vmlinux", BTF_NAME_FUNCTION, IDLE_FUNCTION, &function))
+        return "has no BTF for fentry";
+    if (try_attaching(&(struct event){ EVENT_FENTRY, IDLE_FUNCTION, .btf_id = function.id },
+                      &ignored))
+        return NULL;
+    if (!try_loading(&(struct event){ EVENT_REQUEST, "a trial" }, &ignored))
+        return "allows fentry only to root";
+    return "refuses fentry (it is locked down, or built without ftrace)";
 }
 
 bool kernel_allows_fentry(struct features *features, struct kernel_types *types)
 {
-    if (!features->has_tried_fentry)
-        features->allows_fentry = try_fentry(types);
+    if (!features->has_tried_fentry) {
+        features->fentry_obstacle = find_fentry_obstacle(types);
+        features->allows_fentry = !features->fentry_obstacle;
+    }
     features->has_tried_fentry = true;
     return features->allows_fentry;
+}
+
+bool kernel_has_multi_links(struct features *features)
+{
+    struct place place = { IDLE_FUNCTION };
+    struct event event = { EVENT_KPROBE, IDLE_FUNCTION, .places = { &place, 1 }, .is_multi = true };
+    struct error ignored;
+    if (!features->has_tried_multi_links)
+        features->has_multi_links = try_attaching(&event, &ignored);
+    features->has_tried_multi_links = true;
+    return features->has_multi_links;
+}
+
+bool kernel_has_tracepoint_cookies(struct features *features)
+{
+    struct place place = { IDLE_TRACEPOINT, .cookie = 1 };
+    struct event event = { EVENT_BARE_TRACEPOINT, IDLE_TRACEPOINT, .places = { &place, 1 } };
+    struct error ignored;
+    if (!features->has_tried_tracepoint_cookies)
+        features->has_tracepoint_cookies = try_attaching(&event, &ignored);
+    features->has_tried_tracepoint_cookies = true;
+    return features->has_tracepoint_cookies;
 }
 
 int kprobe_event_type(void)
@@ -40,4 +88,21 @@ int kprobe_event_type(void)
     if (!file_read(&arena, "/sys/bus/event_source/devices/kprobe/type", KIB, &text, &ignored))
         return -1;
     return (int)strtol(text.bytes, NULL, 10);
+}
+
+bool kernel_offers_helper(enum bpf_func_id helper)
+{
+    /* The verifier looks a helper up before it looks at the arguments, which are wrong here. */
+    static const char *const refusals[] = { "unknown func", "invalid func", "cannot use helper" };
+    const struct bpf_insn code[] = { { BPF_JMP | BPF_CALL, .imm = (int32_t)helper },
+                                     { BPF_JMP | BPF_EXIT } };
+    char log[4 * KIB] = "";
+    LIBBPF_OPTS(bpf_prog_load_opts, options, .log_level = 1, .log_size = sizeof(log),
+                .log_buf = log);
+    AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "dtrace", "GPL", code,
+                                           COUNT_OF(code), &options);
+    for (size_t i = 0; i < COUNT_OF(refusals); i++)
+        if (strstr(log, refusals[i]))
+            return false;
+    return program >= 0 || log[0];
 }

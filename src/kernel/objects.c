@@ -79,6 +79,7 @@ static int try_load(const struct program_request *request, int module_btf, char 
         [EVENT_CPU_CLOCK] = { BPF_PROG_TYPE_PERF_EVENT },
         [EVENT_RAW_TRACEPOINT] = { BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP },
         [EVENT_TRACEPOINT] = { BPF_PROG_TYPE_TRACEPOINT },
+        [EVENT_BARE_TRACEPOINT] = { BPF_PROG_TYPE_RAW_TRACEPOINT },
         [EVENT_FENTRY] = { BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY },
         [EVENT_FEXIT] = { BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT },
         [EVENT_KPROBE] = { BPF_PROG_TYPE_KPROBE },
@@ -90,6 +91,8 @@ static int try_load(const struct program_request *request, int module_btf, char 
                 .log_level = log != NULL, .log_size = log ? LOG_SIZE : 0);
     options.log_buf = log;
     options.prog_flags |= request->may_sleep ? BPF_F_SLEEPABLE : 0;
+    if (event->is_multi)
+        options.expected_attach_type = BPF_TRACE_KPROBE_MULTI;
     options.attach_btf_obj_fd = (uint32_t)MAX(module_btf, 0);
     if (request->function_count) {
         options.prog_btf_fd = (uint32_t)request->btf_fd;

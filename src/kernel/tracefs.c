@@ -21,6 +21,12 @@ int tracefs_open_events(void)
     return root < 0 ? -1 : openat(root, "events", DIRECTORY_FLAGS);
 }
 
+static uint16_t number_after(const char *line, const char *label)
+{
+    const char *at = strstr(line, label);
+    return at ? (uint16_t)strtoul(at + strlen(label), NULL, 10) : 0;
+}
+
 bool tracefs_read_format(struct arena *arena, int events_fd, const char *system, const char *name,
                          struct tracepoint_format *format)
 {
@@ -40,6 +46,9 @@ bool tracefs_read_format(struct arena *arena, int events_fd, const char *system,
     for (const char *at = strstr(id, "\n\n"); at && (at = strstr(at, marker));) {
         at += strlen(marker);
         VEC_PUSH(arena, &format->fields, arena_strndup(arena, at, strcspn(at, ";\n")));
+        VEC_PUSH(arena, &format->layouts,
+                 (struct field_layout){ number_after(at, "\toffset:"), number_after(at, "\tsize:"),
+                                        number_after(at, "\tsigned:") });
     }
     return true;
 }
@@ -58,4 +67,41 @@ name_list tracefs_list(struct arena *arena, int events_fd, const char *system)
             VEC_PUSH(arena, &names, arena_strdup(arena, entry->d_name));
     closedir(directory);
     return names;
+}
+
+/* NULL if it cannot be read. */
+static char *read_list(struct arena *arena, int events_fd, const char *path)
+{
+    AUTO_CLOSE int fd = openat(events_fd, path, O_RDONLY | O_CLOEXEC);
+    struct file_contents text;
+    struct error ignored;
+    return fd >= 0 && file_read_fd(arena, fd, path, 256 * MIB, &text, &ignored) ? text.bytes : NULL;
+}
+
+bool tracefs_each_event(struct arena *arena, int events_fd, tracefs_visitor *visit, void *context)
+{
+    char *text = read_list(arena, events_fd, "../available_events");
+    for (char *rest = text; rest;) {
+        char *name = strsep(&rest, "\n");
+        const char *system = strsep(&name, ":");
+        if (name)
+            visit(context, system, name);
+    }
+    return text;
+}
+
+bool tracefs_each_function(struct arena *arena, int events_fd, tracefs_visitor *visit,
+                           void *context)
+{
+    char *text = read_list(arena, events_fd, "../available_filter_functions");
+    for (char *rest = text; rest;) {
+        /* "name", or "name [module]". */
+        char *line = strsep(&rest, "\n");
+        const char *name = strsep(&line, " ");
+        if (line && line[0] == '[')
+            line++;
+        if (name[0])
+            visit(context, strsep(&line, "]"), name);
+    }
+    return text;
 }

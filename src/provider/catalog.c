@@ -10,6 +10,11 @@ static const struct provider *const providers[] = {
     &dtrace_provider,
     &profile_provider,
     &syscall_provider,
+    /* These come last, since they stand back for a name that another provider has. */
+    &sdt_provider,
+    &rawtp_provider,
+    &fbt_provider,
+    &rawfbt_provider,
 };
 
 struct catalog *catalog_open(struct arena *arena, struct kernel_types *types,
@@ -44,6 +49,34 @@ bool part_matches(const struct search *search, enum probe_part part, const char 
     return !pattern[0] || fnmatch(pattern, name, 0) == 0;
 }
 
+bool search_names_provider(const struct search *search)
+{
+    return !is_glob(search->description->parts[PROBE_PROVIDER]);
+}
+
+bool search_reaches(const struct search *search, enum probe_part key, bool is_twin)
+{
+    const char *const *parts = search->description->parts;
+    if (search_names_provider(search) || search->reach == REACH_ALL)
+        return true;
+    /* The kernel's names are C's, so tick-* cannot be one. */
+    if (search->reach == REACH_NONE || (strchr(parts[key], '-') && !strchr(parts[key], '[')))
+        return false;
+    if (parts[PROBE_PROVIDER][strspn(parts[PROBE_PROVIDER], "*")])
+        return true;
+    return !is_twin && (is_glob(parts[key]) || search->matches->count == search->earlier_matches);
+}
+
+bool provider_is_absent(struct catalog *catalog, const struct search *search, const char *reason,
+                        struct error *err)
+{
+    error_set(err, search->where, 0, "the %s provider is not available: %s", search->provider->name,
+              reason);
+    if (catalog->options->zdefs)
+        warn_at(catalog->warner, NOWHERE, "%s", err->text);
+    return catalog->options->zdefs;
+}
+
 void add_match(struct catalog *catalog, const struct search *search, struct provided_probe probe)
 {
     while (catalog->by_id.count <= probe.probe.id)
@@ -75,8 +108,9 @@ uint32_t made_up_id(struct catalog *catalog, const char *name)
 
 static bool match_names(struct catalog *catalog, const struct search *search, struct error *err)
 {
+    struct search own = *search;
+    own.earlier_matches = search->matches->count;
     for (size_t i = 0; i < COUNT_OF(providers); i++) {
-        struct search own = *search;
         own.provider = providers[i];
         if (part_matches(&own, PROBE_PROVIDER, own.provider->name) &&
             !own.provider->match(catalog, &own, err))
@@ -85,10 +119,16 @@ static bool match_names(struct catalog *catalog, const struct search *search, st
     return true;
 }
 
-bool catalog_list(struct catalog *catalog, probe_list *all, struct error *err)
+static bool list_within(struct catalog *catalog, enum reach reach, probe_list *all,
+                        struct error *err)
 {
     struct probe_description everything = { { "", "", "", "" }, "" };
-    return match_names(catalog, &(struct search){ &everything, NOWHERE, all }, err);
+    return match_names(catalog, &(struct search){ &everything, NOWHERE, all, reach }, err);
+}
+
+bool catalog_list(struct catalog *catalog, probe_list *all, struct error *err)
+{
+    return list_within(catalog, REACH_ALL, all, err);
 }
 
 bool catalog_match(struct catalog *catalog, const struct probe_description *description,
@@ -100,9 +140,9 @@ bool catalog_match(struct catalog *catalog, const struct probe_description *desc
         return match_names(catalog, &(struct search){ description, where, matches }, err);
 
     probe_list all = { 0 };
-    if (!catalog_list(catalog, &all, err))
-        return false;
     uint64_t id = strtoull(text, NULL, 10);
+    if (!list_within(catalog, id < FIRST_SDT_ID ? REACH_NONE : REACH_ALL, &all, err))
+        return false;
     const struct probe *probe = catalog_probe(catalog, (uint32_t)MIN(id, UINT32_MAX));
     if (probe)
         VEC_PUSH(catalog->arena, matches, probe);
@@ -123,7 +163,8 @@ const char *catalog_suggest(struct catalog *catalog, const struct probe_descript
         struct error ignored;
         relaxed.parts[part] = "";
         if (is_glob(suggestion.wanted) ||
-            !match_names(catalog, &(struct search){ &relaxed, NOWHERE, &candidates }, &ignored))
+            !match_names(catalog, &(struct search){ &relaxed, NOWHERE, &candidates, REACH_NONE },
+                         &ignored))
             continue;
         VEC_EACH (probe, &candidates)
             suggestion_offer(&suggestion, (*probe)->parts[part]);
@@ -139,11 +180,24 @@ const struct probe *catalog_probe(const struct catalog *catalog, uint32_t id)
                                                                  : NULL;
 }
 
+const char *catalog_provider_name(size_t index)
+{
+    return index < COUNT_OF(providers) ? providers[index]->name : NULL;
+}
+
 bool catalog_has_provider(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(providers); i++)
         if (strcmp(providers[i]->name, name) == 0)
             return true;
+    return false;
+}
+
+bool catalog_lists_unusable_probes(const char *provider)
+{
+    for (size_t i = 0; i < COUNT_OF(providers); i++)
+        if (strcmp(providers[i]->name, provider) == 0)
+            return providers[i]->table;
     return false;
 }
 

@@ -27,7 +27,8 @@ typedef VEC(struct site *) site_list;
 
 struct enabled_probe {
     const struct probe *probe;
-    bool observes_thread; /* one of its clauses does */
+    bool observes_thread;    /* one of its clauses does */
+    uint32_t used_arguments; /* a bit for each that they read */
 };
 
 typedef VEC(struct enabled_probe) enabled_list;
@@ -50,7 +51,11 @@ const char *catalog_suggest(struct catalog *catalog, const struct probe_descript
 
 /* NULL unless a description has matched it. */
 const struct probe *catalog_probe(const struct catalog *catalog, uint32_t id);
+/* NULL past the last. */
+const char *catalog_provider_name(size_t index);
 bool catalog_has_provider(const char *name);
+/* Whether it has a fixed list, so that only planning shows which of its probes can fire. */
+bool catalog_lists_unusable_probes(const char *provider);
 bool catalog_signature(struct catalog *catalog, const struct probe *probe,
                        struct probe_signature *signature, struct error *err);
 

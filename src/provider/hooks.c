@@ -15,10 +15,16 @@ static const uint16_t argument_registers[REGISTER_ARGUMENTS] = {
 
 bool hook_find(struct catalog *catalog, enum hook_kind kind, const char *name, struct hook *hook)
 {
+    return hook_find_in(catalog, NULL, kind, name, hook);
+}
+
+bool hook_find_in(struct catalog *catalog, const char *module, enum hook_kind kind,
+                  const char *name, struct hook *hook)
+{
     *hook = (struct hook){ kind, name };
     bool is_tracepoint = kind == HOOK_TRACEPOINT;
     if (!kernel_types_find(
-            catalog->types, NULL, is_tracepoint ? BTF_NAME_TYPEDEF : BTF_NAME_FUNCTION,
+            catalog->types, module, is_tracepoint ? BTF_NAME_TYPEDEF : BTF_NAME_FUNCTION,
             is_tracepoint ? arena_printf(catalog->arena, "btf_trace_%s", name) : name, &hook->btf))
         return false;
     const struct type *function = is_tracepoint ? hook->btf.type->target : hook->btf.type;
@@ -89,25 +95,46 @@ static struct value_source typed_word(const struct type *type, size_t word)
     return source;
 }
 
-/* Gives how many words the parameters fill. */
-static size_t locate_parameters(const struct hook *hook, bool in_registers,
-                                struct event_access *access)
+static size_t words_of(const struct hook *hook, size_t parameter)
+{
+    if (hook->kind == HOOK_TRACEPOINT || parameter >= hook->parameters.count)
+        return 1;
+    return (hook->parameters.items[parameter].type->size + WORD - 1) / WORD;
+}
+
+static void read_context(const struct hook *hook, struct event_access *access)
 {
     size_t word = 0;
-    for (size_t i = 0; i < hook->parameters.count; i++) {
-        const struct type *type = hook->parameters.items[i].type;
-        struct value_source source = typed_word(type, word);
-        if (in_registers)
-            source =
-                word < REGISTER_ARGUMENTS
-                    ? (struct value_source){ SOURCE_CONTEXT, argument_registers[word] }
-                    : (struct value_source){ SOURCE_STACK, offsetof(struct pt_regs, rsp),
-                                             (uint16_t)((word - REGISTER_ARGUMENTS + 1) * WORD) };
+    for (size_t i = 0; i < hook->parameters.count; word += words_of(hook, i++))
         if (i < PROBE_MAX_ARGUMENTS && hook->kind != HOOK_RETURN)
-            access->arguments[i] = source;
-        word += hook->kind == HOOK_TRACEPOINT ? 1 : (type->size + WORD - 1) / WORD;
+            access->arguments[i] = typed_word(hook->parameters.items[i].type, word);
+    if (hook->kind == HOOK_RETURN && hook->result->kind != TYPE_VOID)
+        access->arguments[0] = typed_word(hook->result, word);
+}
+
+/* It goes on past the last parameter, for functions that take any number. */
+void hook_read_registers(const struct hook *hook, struct event_access *access)
+{
+    if (hook->kind == HOOK_RETURN) {
+        access->arguments[0] =
+            (struct value_source){ SOURCE_CONTEXT, offsetof(struct pt_regs, rax) };
+        return;
     }
-    return word;
+    size_t registers = 0;
+    size_t stack_words = 1; /* the return address */
+    for (size_t i = 0; i < PROBE_MAX_ARGUMENTS; i++) {
+        size_t words = words_of(hook, i);
+        if (words <= 2 && registers + MAX(words, 1) <= REGISTER_ARGUMENTS) {
+            access->arguments[i] =
+                (struct value_source){ SOURCE_CONTEXT, argument_registers[registers] };
+            registers += words;
+        } else {
+            access->arguments[i] =
+                (struct value_source){ SOURCE_STACK, offsetof(struct pt_regs, rsp),
+                                       (uint16_t)(stack_words * WORD) };
+            stack_words += words;
+        }
+    }
 }
 
 /* What the oldest supported kernel's trampolines can pass on. */
@@ -118,6 +145,16 @@ static bool suits_fentry(const struct hook *hook)
             return false;
     return hook->parameters.count <= REGISTER_ARGUMENTS &&
            (hook->result->kind == TYPE_VOID || type_is_scalar(hook->result));
+}
+
+/* The kernel has its own objections: to any number of arguments, and to a list of functions. */
+static bool takes_fentry(struct catalog *catalog, const struct hook *hook)
+{
+    struct event event = { hook->kind == HOOK_RETURN ? EVENT_FEXIT : EVENT_FENTRY, hook->name,
+                           .btf_id = hook->btf.id, .module = hook->btf.module };
+    struct error ignored;
+    return suits_fentry(hook) && kernel_allows_fentry(&catalog->features, catalog->types) &&
+           try_loading(&event, &ignored);
 }
 
 bool hook_plan(struct catalog *catalog, const struct hook *hook, bool allows_fentry,
@@ -133,8 +170,7 @@ bool hook_plan(struct catalog *catalog, const struct hook *hook, bool allows_fen
     bool at_return = hook->kind == HOOK_RETURN;
     enum event_kind kind = EVENT_RAW_TRACEPOINT;
     if (hook->kind != HOOK_TRACEPOINT) {
-        if (allows_fentry && suits_fentry(hook) &&
-            kernel_allows_fentry(&catalog->features, catalog->types))
+        if (allows_fentry && takes_fentry(catalog, hook))
             kind = at_return ? EVENT_FEXIT : EVENT_FENTRY;
         else if (kprobe_event_type() >= 0)
             kind = at_return ? EVENT_KRETPROBE : EVENT_KPROBE;
@@ -151,11 +187,10 @@ bool hook_plan(struct catalog *catalog, const struct hook *hook, bool allows_fen
         .module = hook->btf.module,
         .function = hook->name,
     };
-    size_t words = locate_parameters(hook, in_registers, &site->access);
-    if (at_return && hook->result->kind != TYPE_VOID)
-        site->access.arguments[0] =
-            in_registers ? (struct value_source){ SOURCE_CONTEXT, offsetof(struct pt_regs, rax) }
-                         : typed_word(hook->result, words);
+    if (in_registers)
+        hook_read_registers(hook, &site->access);
+    else
+        read_context(hook, &site->access);
     hook_signature(hook, &site->event_signature);
     return true;
 }

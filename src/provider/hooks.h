@@ -21,6 +21,10 @@ struct hook {
 /* False if neither the kernel nor a loaded module has it. */
 bool hook_find(struct catalog *catalog, enum hook_kind kind, const char *name, struct hook *hook);
 
+/* The same in one module, or in "vmlinux". */
+bool hook_find_in(struct catalog *catalog, const char *module, enum hook_kind kind,
+                  const char *name, struct hook *hook);
+
 /* "struct bio *, unsigned int". */
 const char *hook_spell_parameters(struct arena *arena, const struct hook *hook);
 
@@ -31,6 +35,9 @@ const char *hook_spell_parameters(struct arena *arena, const struct hook *hook);
 bool hook_has_parameters(struct arena *arena, const struct hook *hook, const char *expected);
 
 void hook_signature(const struct hook *hook, struct probe_signature *signature);
+
+/* Where a kprobe finds a function's arguments or result. */
+void hook_read_registers(const struct hook *hook, struct event_access *access);
 
 /*
  * Fills in a site's event, access and event signature. A function gets fentry or fexit where that

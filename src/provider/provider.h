@@ -19,6 +19,9 @@ enum first_probe_id {
     FIRST_TCP_ID = 3300,
     FIRST_UDP_ID = 3350,
     FIRST_LOCKSTAT_ID = 3400,
+    FIRST_SDT_ID = 4000,
+    FIRST_RAWTP_ID = 12000,
+    FIRST_FBT_ID = 20000, /* rawfbt's lie among them */
 };
 
 struct provided_probe {
@@ -42,13 +45,24 @@ struct catalog {
     int events_fd;
     bool has_sought_events;
     struct syscall_names *syscall_names;
+    struct trace_event_list *trace_events;
+    struct function_list *functions;
+};
+
+/* How far a description that names no provider reaches into the kernel's own long lists. */
+enum reach {
+    REACH_IF_NEEDED,
+    REACH_NONE,
+    REACH_ALL,
 };
 
 struct search {
     const struct probe_description *description;
     struct srcpos where;
     probe_list *matches;
+    enum reach reach;
     const struct provider *provider; /* that is being asked */
+    size_t earlier_matches;          /* those of other descriptions */
 };
 
 struct provider {
@@ -64,6 +78,7 @@ struct provider {
 };
 
 extern const struct provider dtrace_provider, profile_provider, syscall_provider;
+extern const struct provider sdt_provider, rawtp_provider, fbt_provider, rawfbt_provider;
 
 static inline const struct provided_probe *provided(const struct probe *probe)
 {
@@ -72,6 +87,17 @@ static inline const struct provided_probe *provided(const struct probe *probe)
 
 bool is_glob(const char *pattern);
 bool part_matches(const struct search *search, enum probe_part part, const char *name);
+
+bool search_names_provider(const struct search *search);
+/*
+ * Whether a provider with a long list, whose probes differ in the `key` part, should read it.
+ * Unless it is named, a twin of another provider should not, nor any for a key that has matched
+ * elsewhere.
+ */
+bool search_reaches(const struct search *search, enum probe_part key, bool is_twin);
+/* For a provider that this kernel cannot supply: an error, or under -Z a warning. */
+bool provider_is_absent(struct catalog *catalog, const struct search *search, const char *reason,
+                        struct error *err);
 
 /* Adds a probe to the matches, making it first if its id is new. Its strings must last. */
 void add_match(struct catalog *catalog, const struct search *search, struct provided_probe probe);

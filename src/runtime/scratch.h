@@ -12,7 +12,7 @@
 
 #include "runtime/layout.h"
 
-#define SCRATCH_ARGUMENTS 12
+#define SCRATCH_ARGUMENTS 32
 #define LOOP_WORDS 12
 
 /* The start of a slot. `this->` variables, the record, temporaries and alloca() memory follow. */
@@ -56,6 +56,7 @@ struct scratch {
     X(json, 3)              \
     X(descends_from, 1)     \
     X(pid_number, 1)        \
+    X(trim_stack, 3)        \
     X(file_path, 2)         \
     X(command_line, 2)
 
@@ -84,6 +85,8 @@ enum routine {
     X(alloca_size)                                                                   \
     X(globals_size)                                                                  \
     X(constants_end)                                                                 \
+    X(code_map_offset)                                                               \
+    X(code_map_count)                                                                \
     X(string_size)                                                                   \
     X(record_capacity)                                                               \
     X(largest_record) /* a committed speculation counts as one */                    \
@@ -139,6 +142,20 @@ static inline uint64_t hash_word(uint64_t hash, uint64_t word)
 {
     hash = (hash ^ word) * HASH_MULTIPLIER;
     return hash ^ hash >> 32;
+}
+
+/* What lies at an address of the kernel. */
+enum code_kind {
+    CODE_UNKNOWN, /* BPF programs and trampolines, and whatever was loaded later */
+    CODE_ORDINARY,
+    CODE_CARRIER, /* it only takes events to tracers */
+    CODE_KIND_MASK,
+};
+
+/* Says that code of a kind starts here. All kernel code lies in the last 2 GiB. */
+static inline uint64_t code_map_entry(uint64_t address, enum code_kind kind)
+{
+    return (uint64_t)(uint32_t)address << 2 | kind;
 }
 
 #define NOT_FOUND UINT64_MAX

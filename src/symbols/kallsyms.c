@@ -10,11 +10,12 @@
 /* Sizes are not listed, so a symbol is taken to reach the next, if that is not absurdly far. */
 #define LARGEST_SYMBOL (16 * MIB)
 #define LAST_SYMBOL_SIZE (4 * KIB)
+#define FIRST_MODULE_ADDRESS UINT64_C(0xffffffffa0000000)
 
 struct kallsyms {
     struct arena arena;
     const char *path;
-    bool is_read, has_failed;
+    bool is_read, is_read_again, has_failed;
     struct error failure;
     VEC(struct kernel_symbol) list; /* by address */
 };
@@ -38,6 +39,7 @@ static void add_line(struct kallsyms *symbols, char *line)
     struct kernel_symbol symbol = { strtoull(line, &line, 16), .module = KERNEL_PROPER };
     if (line[0] != ' ' || !line[1] || line[2] != ' ')
         return;
+    symbol.is_function = strchr("tTwW", line[1]) != NULL;
     line += 3;
     symbol.name = strsep(&line, "\t");
     if (line && line[0] == '[') {
@@ -114,11 +116,21 @@ bool kallsyms_address(struct kallsyms *symbols, const char *module, const char *
     return explain_absence(symbols, module, name, where, err);
 }
 
-const struct kernel_symbol *kallsyms_find(struct kallsyms *symbols, uint64_t address)
+static uint64_t end_of(const struct kallsyms *symbols, const struct kernel_symbol *symbol)
 {
-    /* The kernel lies in the upper half of the address space. */
-    if ((int64_t)address >= 0 || !read_symbols(symbols))
-        return NULL;
+    uint64_t usual = round_up(symbol->address + LAST_SYMBOL_SIZE, LAST_SYMBOL_SIZE);
+    if (symbol + 1 == symbols->list.items + symbols->list.count)
+        return usual;
+    const struct kernel_symbol *next = symbol + 1;
+    bool is_adjacent = next->address - symbol->address <= LARGEST_SYMBOL &&
+                       next->is_function == symbol->is_function &&
+                       strcmp(next->module, symbol->module) == 0 &&
+                       strcmp(symbol->module, "bpf") != 0;
+    return is_adjacent ? next->address : MIN(next->address, usual);
+}
+
+static const struct kernel_symbol *search(const struct kallsyms *symbols, uint64_t address)
+{
     size_t after = 0;
     for (size_t end = symbols->list.count; after < end;) {
         size_t middle = (after + end) / 2;
@@ -127,10 +139,39 @@ const struct kernel_symbol *kallsyms_find(struct kallsyms *symbols, uint64_t add
         else
             end = middle;
     }
-    if (!after)
+    const struct kernel_symbol *symbol = after ? &symbols->list.items[after - 1] : NULL;
+    return symbol && address < end_of(symbols, symbol) ? symbol : NULL;
+}
+
+const struct kernel_symbol *kallsyms_find(struct kallsyms *symbols, uint64_t address)
+{
+    /* The kernel lies in the upper half of the address space. */
+    if ((int64_t)address >= 0 || !read_symbols(symbols))
         return NULL;
-    const struct kernel_symbol *symbol = &symbols->list.items[after - 1];
-    bool is_last =
-        after == symbols->list.count || symbol[1].address - symbol->address > LARGEST_SYMBOL;
-    return is_last && address - symbol->address >= LAST_SYMBOL_SIZE ? NULL : symbol;
+    const struct kernel_symbol *symbol = search(symbols, address);
+    bool may_be_new =
+        address >= FIRST_MODULE_ADDRESS && (!symbol || !strcmp(symbol->module, "bpf"));
+    if (!may_be_new || symbols->is_read_again)
+        return symbol;
+    /* Modules and BPF programs may have come since the list was read to compile the script. */
+    symbols->is_read_again = true;
+    symbols->is_read = false;
+    memset(&symbols->list, 0, sizeof(symbols->list));
+    return kallsyms_find(symbols, address);
+}
+
+void kallsyms_each_function(struct kallsyms *symbols,
+                            void (*visit)(void *context, const struct kernel_symbol *symbol,
+                                          uint64_t end),
+                            void *context)
+{
+    if (!read_symbols(symbols))
+        return;
+    VEC_EACH (symbol, &symbols->list) {
+        if (!symbol->is_function || (int64_t)symbol->address >= 0)
+            continue;
+        uint64_t end = end_of(symbols, symbol);
+        if (end > symbol->address)
+            visit(context, symbol, end);
+    }
 }

@@ -9,6 +9,7 @@ struct kernel_symbol {
     uint64_t address;
     const char *name;
     const char *module; /* "vmlinux" for the kernel proper */
+    bool is_function;
 };
 
 struct kallsyms *kallsyms_open(const char *path);
@@ -20,3 +21,9 @@ bool kallsyms_address(struct kallsyms *symbols, const char *module, const char *
 
 /* The symbol that covers the address, or NULL. */
 const struct kernel_symbol *kallsyms_find(struct kallsyms *symbols, uint64_t address);
+
+/* Visits each address at which a function starts, rising; none if the kernel hides them. */
+void kallsyms_each_function(struct kallsyms *symbols,
+                            void (*visit)(void *context, const struct kernel_symbol *symbol,
+                                          uint64_t end),
+                            void *context);

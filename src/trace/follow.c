@@ -92,7 +92,7 @@ static bool fire(const struct run *run, enum firing_role role, struct error *err
 /* The kernel counts these for each program, not for each CPU, so they are put down to the first. */
 static void count_misses(struct follower *follower)
 {
-    uint64_t misses = 0;
+    uint64_t misses = attachments_misses(follower->run->attachments);
     VEC_EACH (planned, &follower->run->firings)
         if (!(*planned)->firing.event.is_rare)
             misses += program_misses((*planned)->program_fd);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "kernel/features.h"
 #include "kernel/machine.h"
 #include "kernel/objects.h"
 #include "trace/run.h"
@@ -133,20 +134,43 @@ static bool load_firing(struct run *run, size_t index, int btf_fd, struct error 
            load_chain(run, index, btf_fd, (struct liberties){ false, false }, err);
 }
 
+static bool load_programs(struct run *run, int btf_fd, struct error *err)
+{
+    struct progress progress = { run->request->notifier, "loaded", "programs", run->firings.count };
+    for (size_t i = 0; i < run->firings.count; i++) {
+        progress_report(&progress, i);
+        if (load_firing(run, i, btf_fd, err))
+            continue;
+        /* The event is to blame only if the kernel refuses even an empty program for it. */
+        struct planned_firing *planned = run->firings.items[i];
+        const struct event *event = &planned->site->event;
+        struct error reason;
+        if (!event->is_optional || try_loading(event, &reason))
+            return false;
+        error_set(&reason, NOWHERE, 0, "%s", event->name);
+        attachments_skip(run->attachments, &reason);
+    }
+    return true;
+}
+
 bool load_firings(struct run *run, struct error *err)
 {
     raise_descriptor_limit();
     int btf_fd = load_btf(run->image.types.bytes, run->image.types.size, err);
     if (!keep(run, btf_fd) || !create_maps(run, btf_fd, err) || !share_memory(run, err))
         return false;
-    for (size_t i = 0; i < run->firings.count; i++)
-        if (!load_firing(run, i, btf_fd, err))
-            return false;
-    run->attachments = attachments_open(run->target.cpu_count);
+    size_t steps = 0;
     VEC_EACH (planned, &run->firings)
-        if (!attachments_add(run->attachments, &(*planned)->site->event, (*planned)->program_fd,
+        steps += attachment_steps(&(*planned)->site->event);
+    run->attachments = attachments_open(run->target.cpu_count, run->request->notifier, steps);
+    if (!load_programs(run, btf_fd, err))
+        return false;
+    VEC_EACH (planned, &run->firings)
+        if ((*planned)->program_fd >= 0 &&
+            !attachments_add(run->attachments, &(*planned)->site->event, (*planned)->program_fd,
                              err))
             return false;
+    attachments_report_skipped(run->attachments, run->request->warner);
     return true;
 }
 

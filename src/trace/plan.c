@@ -11,6 +11,7 @@ struct placement {
 
 struct probe_plan {
     bool is_enabled, observes_thread;
+    uint32_t used_arguments;
     VEC(struct placement) placements;
 };
 
@@ -31,16 +32,20 @@ static void find_enabled_probes(struct planner *planner)
 
     VEC_EACH (clause, &run->program->clauses) {
         bool observes_thread = clause_observes_thread(*clause);
+        uint32_t used_arguments = clause_used_arguments(*clause);
         VEC_EACH (probe, &(*clause)->probes) {
             struct probe_plan *plan = &planner->by_id[(*probe)->id];
             if (!plan->is_enabled)
                 VEC_PUSH(run->arena, &planner->enabled, (struct enabled_probe){ *probe });
             plan->is_enabled = true;
             plan->observes_thread |= observes_thread;
+            plan->used_arguments |= used_arguments;
         }
     }
-    VEC_EACH (one, &planner->enabled)
+    VEC_EACH (one, &planner->enabled) {
         one->observes_thread = planner->by_id[one->probe->id].observes_thread;
+        one->used_arguments = planner->by_id[one->probe->id].used_arguments;
+    }
 }
 
 static bool check_adapter(struct run *run, const struct site *site, const char *text,
@@ -60,6 +65,10 @@ static struct planned_firing *plan_site(struct planner *planner, const struct si
                                         { site->role, site->access, .is_silent = site->is_silent },
                                         -1 };
     VEC_PUSH(run->arena, &run->firings, planned);
+    struct event_access *access = &planned->firing.event;
+    access->is_interrupt = site->event.kind == EVENT_CPU_CLOCK;
+    access->is_function = event_is_function(&site->event);
+    access->is_shared = site->event.kind == EVENT_TRACEPOINT;
     uint32_t last_selector = 0;
     VEC_EACH (one, &site->probes)
         last_selector = MAX(last_selector, one->selector);

@@ -61,5 +61,8 @@ void unload_firings(struct run *run);
 /* -v, after plan_firings(). */
 void explain_plan(const struct run *run);
 
+/* For struct kernel_target; the context is the run. */
+code_map map_kernel_code(void *context);
+
 /* -l, in place of the stages after compile_sources(). */
 bool list_probes(struct run *run, struct error *err);

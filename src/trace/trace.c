@@ -52,8 +52,8 @@ bool trace_run(struct trace_request *request, struct arena *arena, int *exit_sta
         .request = request,
         .arena = arena,
         .options = &request->options,
-        .target = { kernel_types_open("/sys/kernel/btf"), possible_cpu_count(),
-                    in_pid_namespace() },
+        .target = { kernel_types_open("/sys/kernel/btf"), possible_cpu_count(), in_pid_namespace(),
+                    map_kernel_code, &run },
         .kallsyms = kallsyms_open("/proc/kallsyms"),
     };
     run.catalog = catalog_open(arena, run.target.types, run.options, request->warner);

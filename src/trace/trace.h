@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "base/progress.h"
 #include "dlang/compiler.h"
 
 enum trace_mode {
@@ -20,12 +21,6 @@ struct option_setting {
 struct trace_target {
     const char *command; /* as child_start() takes it */
     pid_t pid;
-};
-
-/* Gets the run's progress, as lines without a prefix or a newline: "pid 7 has exited". */
-struct notifier {
-    void (*notify)(void *context, const char *text);
-    void *context;
 };
 
 struct trace_request {

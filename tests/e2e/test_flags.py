@@ -20,6 +20,8 @@ def listed(*arguments):
     for row in rows:
         identifier, provider, *middle, name = row.split()
         module, function = ["", "", *middle][-2:]
+        if len(middle) == 1 and not row.endswith(f"{function} {name}"):
+            module, function = function, ""
         assert row == LIST_ROW.format(identifier, provider, module, function, name)
         assert int(identifier) not in probes
         probes[int(identifier)] = (provider, module, function, name)

@@ -30,6 +30,12 @@ def test_packaged_dtrace_works(package):
     assert_works_without_the_checkout(package[1] / "usr/sbin/dtrace")
 
 
+def test_packaged_unstir_works(package):
+    root = package[1]
+    assert "Providers" in run(root / "usr/bin/unstir", "doctor").clean().out
+    assert (root / "usr/share/man/man1/unstir.1.gz").is_file()
+
+
 @pytest.mark.unprivileged
 def test_package_has_documents_and_leaves_usr_bin_alone(package):
     root = package[1]

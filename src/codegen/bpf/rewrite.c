@@ -104,6 +104,19 @@ static struct ir_value fetch(struct rewriter *rw, const struct value_source *sou
                        source->inner_offset, 8);
     case SOURCE_USER_REGISTER:
         return ir_load(rw->ir, user_registers(rw), source->offset, 8);
+    case SOURCE_FIELD:
+        return ir_extend(rw->ir, ir_load(rw->ir, rw->context, source->offset, source->size),
+                         source->size * 8U, source->is_signed);
+    case SOURCE_FIELD_COPY:
+        return ir_extend(rw->ir, copy_word(rw, as_address(rw, rw->context), source->offset),
+                         source->size * 8U, source->is_signed);
+    case SOURCE_FIELD_ADDRESS:
+        return ir_immediate(rw->ir, IR_ADD, as_address(rw, rw->context), source->offset);
+    case SOURCE_FIELD_LOCATED:
+        return ir_binary(
+            rw->ir, IR_ADD,
+            ir_immediate(rw->ir, IR_ADD, as_address(rw, rw->context), source->inner_offset),
+            ir_load(rw->ir, rw->context, source->offset, 2));
     case SOURCE_COOKIE:
         return IR_PRODUCE(rw->ir, IR_PURE_HELPER, .detail = BPF_FUNC_get_attach_cookie,
                           IR_OPERANDS(rw->context));
@@ -334,6 +347,10 @@ static struct ir_value rewrite_abstract(struct rewriter *rw,
         return fetch(rw, &event->selector, NULL);
     case IR_USER_REGISTERS:
         return as_address(rw, user_registers(rw));
+    case IR_FUNCTION:
+        return event->is_function ? IR_PRODUCE(ir, IR_PURE_HELPER, .detail = BPF_FUNC_get_func_ip,
+                                               IR_OPERANDS(rw->context))
+                                  : ir_constant(0);
     case IR_RANDOM:
         return ask(rw, BPF_FUNC_get_prandom_u32);
     case IR_READ:
@@ -389,6 +406,8 @@ static void rewrite_instruction(struct rewriter *rw, struct ir_instruction instr
             from.offset = (int64_t)((uint64_t)from.offset + (uint64_t)operands[1].number);
             rw->origins[instruction.result] = from;
         }
+    } else if (instruction.op == IR_RETURN && rw->input->event->is_shared) {
+        IR_APPEND(rw->ir, IR_RETURN, IR_OPERANDS(ir_constant(1)));
     } else if (instruction.op == IR_BRANCH) {
         ir_branch(rw->ir, operands[0], instruction.detail, operands[1], instruction.label);
     } else {

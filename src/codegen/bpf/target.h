@@ -12,6 +12,10 @@ enum source_kind {
     SOURCE_STACK,         /* that word is the stack pointer: the word at `inner_offset` from it */
     SOURCE_POINTED,       /* that word is a trusted pointer: the word at `inner_offset` from it */
     SOURCE_USER_REGISTER, /* the word at `offset` in the thread's saved struct pt_regs */
+    SOURCE_FIELD,         /* the `size` bytes at `offset` in the context */
+    SOURCE_FIELD_COPY,    /* the same, where they are not aligned */
+    SOURCE_FIELD_ADDRESS, /* their address */
+    SOURCE_FIELD_LOCATED, /* the address that the 16 bits there give, counted from `inner_offset` */
     SOURCE_COOKIE,        /* the number that was given when attaching */
 };
 
@@ -19,6 +23,8 @@ struct value_source {
     enum source_kind kind;
     uint16_t offset, inner_offset;
     const struct type *type; /* if the verifier knows the word as a pointer to this structure */
+    uint8_t size;
+    bool is_signed;
 };
 
 struct event_access {
@@ -27,6 +33,9 @@ struct event_access {
     struct value_source result; /* of a system call, which gives errno */
     /* It fires too seldom for faster code to repay reading BTF. */
     bool is_rare;
+    bool is_interrupt; /* its stack is that of the code that it interrupted */
+    bool is_function;  /* it enters or leaves one */
+    bool is_shared;    /* perf passes it on to other listeners only if the program returns 1 */
 };
 
 /* What makes a program better, where the kernel accepts it. */
@@ -37,10 +46,15 @@ struct liberties {
     bool may_sleep;
 };
 
+/* Of code_map_entry(), rising. It is empty if the kernel hides its addresses. */
+typedef VEC(uint64_t) code_map;
+
 struct kernel_target {
     struct kernel_types *types;
     uint32_t cpu_count;
     bool in_pid_namespace;
+    code_map (*map_code)(void *context); /* asked only if a script reads the stack */
+    void *context;
 };
 
 /* Both fail with a message that names what this kernel lacks. */

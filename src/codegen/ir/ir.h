@@ -52,6 +52,7 @@
     X(ARGUMENT, true)       /* the event's argument `detail` */                                   \
     X(SELECTOR, true)       /* tells apart the probes of one event */                             \
     X(USER_REGISTERS, true) /* address of the registers that the process left behind */           \
+    X(FUNCTION, true)       /* address of the function that the event enters or leaves, or 0 */   \
     X(RANDOM, true)                                                                               \
     X(READ, false) /* `detail` bytes at address a + offset; jumps if it is bad */                 \
     X(READ_USER, false)                                                                           \

@@ -95,6 +95,7 @@ void record_fault(struct lower *l)
     if (l->unit->handler && !l->is_handler) {
         copy_bytes(l, NOWHERE, in_scratch(l, SCRATCH_FIELD(handled_fault)),
                    in_scratch(l, SCRATCH_FIELD(fault)), sizeof(struct fault_report));
+        save_fault_stack(l);
         IR_APPEND(ir, IR_CALL_HANDLER, IR_OPERANDS(scratch));
     }
 }

@@ -69,8 +69,7 @@ static struct ir_value scalar_builtin(struct lower *l, const struct expr *expr)
     case BUILTIN_UCALLER:
     case BUILTIN_STACKDEPTH:
     case BUILTIN_USTACKDEPTH:
-        lower_fail(l, expr->where, "stacks and symbols are not supported yet");
-        return ir_constant(0);
+        return lower_stack_builtin(l, expr);
     default:
         break;
     }

@@ -97,6 +97,17 @@ static struct field write_text(struct lower *l, struct writer *writer, const str
     return field;
 }
 
+static struct field write_stack(struct lower *l, struct writer *writer, const struct expr *expr,
+                                struct value stack)
+{
+    uint64_t bound = expr->type->size;
+    struct location at = cursor(l, writer, ir_constant(0));
+    at.offset += WORD;
+    copy_bytes(l, expr->where, at, stack.at, bound);
+    end_counted(l, writer, ir_immediate(l->ir, IR_CLAMP, stack.scalar, (int64_t)bound), bound);
+    return (struct field){ FIELD_COUNTED, expr->type, expr->is_traced };
+}
+
 struct field write_field(struct lower *l, struct writer *writer, const struct expr *expr)
 {
     uint64_t mark = l->temporaries_end;
@@ -106,6 +117,8 @@ struct field write_field(struct lower *l, struct writer *writer, const struct ex
         write_word(l, writer, value.scalar);
     else if (expr->type->kind == TYPE_STRING)
         field = write_text(l, writer, expr, value);
+    else if (reads_stack(expr, NULL))
+        field = write_stack(l, writer, expr, value);
     else
         field = write_bytes(l, writer, expr, value.at, expr->type->size);
     l->temporaries_end = mark;

@@ -165,6 +165,9 @@ bool lower_firing(struct unit *unit, const struct firing *firing, function_list 
 bool lower_handler(struct unit *unit, const struct firing *firing, struct ir_function *function,
                    struct error *err)
 {
+    VEC_EACH (enabling, &firing->enablings)
+        if (!unit->fault_stack_offset && count_in_clause(enabling->clause, reads_stack))
+            reserve_fault_stack(unit);
     struct framer f = new_framer(unit, firing, err);
     f.l.ir = function;
     f.l.is_handler = true;

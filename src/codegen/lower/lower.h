@@ -29,6 +29,9 @@ struct unit {
     uint32_t keyless_size;
     uint64_t token_offset; /* of strtok()'s text in scratch space; 0 if it is never called */
     uint64_t temporaries_offset;
+    uint64_t fault_stack_offset; /* in scratch space; 0 unless an ERROR clause reads the stack */
+    uint64_t code_map_offset, code_map_count; /* among the constants; 0 until a stack is read */
+    bool knows_code;
     const struct firing *handler; /* NULL if there is no ERROR clause */
     uint64_t handler_records;     /* bytes at most, for one fault */
     bool handler_exits;
@@ -178,6 +181,14 @@ struct value lower_probe_part(struct lower *l, enum probe_part part);
 struct location locate_probe_part(struct lower *l, enum probe_part part);
 /* Jumps to `skip` unless the probe that fired is one of the enabling's, or with NULL of any. */
 void lower_probe_guard(struct lower *l, const struct enabling *enabling, ir_label skip);
+
+/* stacks.c */
+bool reads_stack(const struct expr *expr, const void *unused);
+/* A stack's `scalar` is its size, which may exceed its type's. */
+struct value lower_stack_call(struct lower *l, const struct expr *call);
+struct ir_value lower_stack_builtin(struct lower *l, const struct expr *expr);
+void reserve_fault_stack(struct unit *unit);
+void save_fault_stack(struct lower *l);
 
 /* clocks.c */
 struct ir_value lower_clock(struct lower *l, enum builtin clock);

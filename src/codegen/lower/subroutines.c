@@ -165,8 +165,7 @@ struct value lower_call(struct lower *l, const struct expr *call)
         return command_line(l, lower_scalar(l, call->operands[0]));
     case SUBR_STACK:
     case SUBR_SYMBOL:
-        lower_fail(l, call->where, "stacks and symbols are not supported yet");
-        return (struct value){ .at = in_scratch(l, 0) };
+        return lower_stack_call(l, call);
     case SUBR_ALLOCA:
     case SUBR_BCOPY:
     case SUBR_COPYIN:

@@ -22,7 +22,7 @@ TEST(misused_args_are_refused)
     static const struct example examples[] = {
         { "BEGIN { args[0] }", "there is no args[0]: dtrace:::BEGIN has 0 typed arguments" },
         { "buy:entry { args[pid] }", "must be an integer constant" },
-        { "buy:entry { args[12] }", "from 0 to 11" },
+        { "buy:entry { args[32] }", "from 0 to 31" },
         { "demo:::entry { *args[1] }", "for demo:shop:sell:entry: cannot dereference long" },
         { "int a[args[0]];", "only in a clause" },
         { "absent::: { nope }", "unknown variable 'nope'" },

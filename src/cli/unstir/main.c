@@ -1,0 +1,73 @@
+/* The unstir program: everything that is not a run of dtrace, as subcommands. */
+#include <string.h>
+
+#include "cli/help.h"
+#include "doctor/doctor.h"
+
+#define PROGRAM "unstir"
+#define EXIT_USAGE 2
+
+static int help(void);
+
+static int doctor(void)
+{
+    return doctor_report(stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int version(void)
+{
+    (void)printf(PROGRAM " %s\n", help_version());
+    return EXIT_SUCCESS;
+}
+
+static const struct command {
+    const char *name, *flag, *short_flag;
+    int (*run)(void);
+    const char *summary;
+} commands[] = {
+    { "doctor", "", "", doctor, "show what this machine supports, and how to get the rest" },
+    { "help", "--help", "-h", help, "show this text" },
+    { "version", "--version", "-V", version, "show the version" },
+};
+
+static void print_usage(FILE *out)
+{
+    (void)fputs("Usage: " PROGRAM " COMMAND\n\n", out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        (void)fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
+    (void)fputs("\nTo trace, use dtrace(8).\n", out);
+}
+
+static int help(void)
+{
+    print_usage(stdout);
+    return EXIT_SUCCESS;
+}
+
+static const struct command *find_command(const char *word)
+{
+    for (const struct command *each = commands; word[0] && each < commands + COUNT_OF(commands);
+         each++)
+        if (!strcmp(word, each->name) || !strcmp(word, each->flag) ||
+            !strcmp(word, each->short_flag))
+            return each;
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    const struct command *command = argc > 1 ? find_command(argv[1]) : NULL;
+    if (command && argc == 2) {
+        int status = command->run();
+        if (fflush(stdout) == 0 && !ferror(stdout))
+            return status;
+        perror(PROGRAM ": cannot write the output");
+        return EXIT_FAILURE;
+    }
+    if (command)
+        (void)fprintf(stderr, PROGRAM ": %s takes no arguments\n", command->name);
+    else if (argc > 1)
+        (void)fprintf(stderr, PROGRAM ": there is no command '%s'\n", argv[1]);
+    print_usage(stderr);
+    return EXIT_USAGE;
+}
