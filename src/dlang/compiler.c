@@ -42,7 +42,12 @@ static bool take_text(struct compiler *c, struct source *source)
     if (source->size > COMPILER_MAX_SOURCE_SIZE)
         return refuse(c, NOWHERE, "%s is larger than the limit of 16 MiB", source->name);
     source->name = arena_strdup(c->arena, source->name);
-    source->text = arena_strndup(c->arena, source->text, source->size);
+    char *text = arena_strndup(c->arena, source->text, source->size);
+    /* A carriage return on its own ends a line too. */
+    for (char *at = strchr(text, '\r'); at; at = strchr(at + 1, '\r'))
+        if (at[1] != '\n')
+            *at = '\n';
+    source->text = text;
     if (strlen(source->text) == source->size)
         return true;
     bool is_utf16 = source->size >= 2 && (memcmp(source->text, "\xff\xfe", 2) == 0 ||

@@ -68,6 +68,7 @@ def test_near_miss_gets_a_suggestion(program, suggestion):
     ("name", "text"),
     [
         pytest.param("a.d", CLEAN.replace("\n", "\r\n"), id="crlf"),
+        pytest.param("a.d", f"#!/usr/sbin/dtrace -s\n{CLEAN}".replace("\n", "\r"), id="cr"),
         pytest.param("a.d", "\ufeff" + CLEAN, id="byte-order-mark"),
         pytest.param("a.d", "\ufeff#!/usr/sbin/dtrace -s\r\n" + CLEAN, id="mark-then-interpreter"),
         pytest.param("a.d", CLEAN.rstrip(), id="no-final-newline"),
