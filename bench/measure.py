@@ -93,6 +93,22 @@ def added_ns(tracer: Command, call: str, is_traced: bool = True) -> Sampler:
     return sample
 
 
+def added_to_switch_ns(tracer: Command) -> Sampler:
+    """The same for a context switch. The tracer also sees a few before and after the timed ones."""
+    workload = str(PROGRAMS / "switch_loop")
+
+    def sample() -> float:
+        bare = read_workload(run([workload]).stdout)
+        output = run([*tracer, "-c", workload]).stdout
+        traced = read_workload(output)
+        counted = events_counted(output)
+        if not math.isclose(counted, traced.calls, rel_tol=0.01):
+            raise MeasurementError(f"{tracer[0]} counted {counted} of {traced.calls} switches")
+        return traced.each_ns - bare.each_ns
+
+    return sample
+
+
 def try_rate(tracer: Command, rate: float) -> tuple[float, bool]:
     """The rate that the workload reached, and whether every line arrived."""
     with tempfile.NamedTemporaryFile() as log:

@@ -6,6 +6,7 @@ from typing import Literal
 from measure import (
     Sampler,
     added_ns,
+    added_to_switch_ns,
     bpftrace,
     dtrace,
     elapsed_ms,
@@ -69,6 +70,10 @@ THEIR_LATENCY = bpftrace(
 )
 PRINTF = dtrace(ENTRY + r'{ printf("%s %d %d\n", execname, pid, arg2); }')
 THEIR_PRINTF = bpftrace(THEIR_ENTRY + r'{ printf("%s %d %d\n", comm, pid, args->count); }')
+OFF_CPU = dtrace("sched:::off-cpu /pid == $target/ { @[execname] = quantize(args[0]->pr_pri); }")
+THEIR_OFF_CPU = bpftrace(
+    "tracepoint:sched:sched_switch /pid == cpid/ { @[comm] = hist(args->next_prio); }"
+)
 
 ROWS = [
     Row(
@@ -168,6 +173,14 @@ ROWS = [
         "ns",
         added_ns([*COUNT, *DISPATCH], "pwrite64", is_traced=False),
         added_ns(THEIR_COUNT, "pwrite64", is_traced=False),
+        Target("<=", 1),
+    ),
+    Row(
+        "sched",
+        "time added to a context switch by @[execname] = quantize() in sched:::off-cpu",
+        "ns",
+        added_to_switch_ns(OFF_CPU),
+        added_to_switch_ns(THEIR_OFF_CPU),
         Target("<=", 1),
     ),
     Row(

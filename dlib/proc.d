@@ -1,6 +1,6 @@
-/* Processes, threads, CPUs and open files. */
+/* Processes and threads. */
 
-/* Linux has no tasks, projects, pools, zones or contracts in the Solaris sense: those ids are 0. */
+/* Linux has no tasks, projects, pools or contracts in the Solaris sense: those ids are 0. */
 typedef struct psinfo {
 	int pr_nlwp;
 	pid_t pr_pid;
@@ -41,10 +41,21 @@ inline int __argc(struct mm_struct *mm) = *(userland int *)mm->start_stack;
 inline dev_t __tty_device(struct tty_struct *tty) = tty == NULL ? PRNODEV :
     (tty->driver->major << 20 | tty->driver->minor_start) + tty->index;
 
+/* A thread that has been reaped keeps only the numbers that the first pid namespace gave it. */
+inline pid_t __process_id(struct task_struct *T) =
+    __pid_namespace() ? __pid_nr(T->group_leader->thread_pid) : T->tgid;
+inline id_t __thread_id(struct task_struct *T) =
+    __pid_namespace() ? __pid_nr(T->thread_pid) : T->pid;
+
+/* Its pid namespace, or NULL for the first. */
+inline struct pid_namespace *__zone_of(struct task_struct *T) =
+    T->thread_pid != NULL && T->thread_pid->level != 0 ?
+    T->thread_pid->numbers[T->thread_pid->level].ns : NULL;
+
 translator psinfo_t < struct task_struct *T > {
 	pr_nlwp = T->signal->nr_threads;
-	pr_pid = __pid_nr(T->group_leader->thread_pid);
-	pr_ppid = __pid_nr(T->real_parent->group_leader->thread_pid);
+	pr_pid = __process_id(T);
+	pr_ppid = __process_id(T->real_parent);
 	pr_pgid = __pid_nr(T->signal->pids[PIDTYPE_PGID]);
 	pr_sid = __pid_nr(T->signal->pids[PIDTYPE_SID]);
 	pr_uid = T->cred->uid.val;
@@ -56,7 +67,7 @@ translator psinfo_t < struct task_struct *T > {
 	pr_start = xlate <timestruc_t> ((hrtime_t)T->group_leader->start_time);
 	pr_fname = T->group_leader->comm;
 	pr_psargs = __psargs(T);
-	pr_wstat = T->exit_code;
+	pr_wstat = __exit_status(T);
 	/* Another process's stack cannot be read from here. */
 	pr_argc = T->mm != NULL && T->mm == curthread->mm ? __argc(T->mm) : 0;
 	pr_argv = T->mm != NULL ? T->mm->start_stack + __word_size(T->mm) : 0;
@@ -66,7 +77,7 @@ translator psinfo_t < struct task_struct *T > {
 	pr_taskid = 0;
 	pr_projid = 0;
 	pr_poolid = 0;
-	pr_zoneid = 0;
+	pr_zoneid = __zone_of(T) != NULL ? __zone_of(T)->ns.inum & 0xfffffff : 0;
 	pr_contract = 0;
 };
 
@@ -102,17 +113,29 @@ inline char SIDL = 5;
 inline char SONPROC = 6;
 inline char SWAIT = 7;
 
+inline char SOBJ_NONE = 0;
+inline char SOBJ_MUTEX = 1;
+inline char SOBJ_RWLOCK = 2;
+inline char SOBJ_CV = 3;
+inline char SOBJ_SEMA = 4;
+inline char SOBJ_USER = 5;
+inline char SOBJ_USER_PI = 6;
+inline char SOBJ_SHUTTLE = 7;
+
 inline int PR_ISSYS = 0x1000;
 inline processorid_t PBIND_NONE = -1;
 inline psetid_t PS_NONE = -1;
 
 inline int __PF_KTHREAD = 0x200000;
 inline int __TASK_STOPPED_OR_TRACED = 0xc;
+inline int __TASK_DEAD = 0x80;
+inline int __TASK_WAKING = 0x200;
 inline int __TASK_NEW = 0x800;
 
 inline char __thread_state(struct task_struct *T) =
     T->exit_state ? SZOMB :
     T->__state == 0 ? (T->on_cpu ? SONPROC : SRUN) :
+    T->__state & __TASK_WAKING ? SRUN :
     T->__state & __TASK_STOPPED_OR_TRACED ? SSTOP :
     T->__state & __TASK_NEW ? SIDL : SSLEEP;
 
@@ -125,7 +148,7 @@ inline string __policy_name(unsigned int policy) =
 
 translator lwpsinfo_t < struct task_struct *T > {
 	pr_flag = T->flags & __PF_KTHREAD ? PR_ISSYS : 0;
-	pr_lwpid = __pid_nr(T->thread_pid);
+	pr_lwpid = __thread_id(T);
 	pr_addr = (uintptr_t)T;
 	pr_wchan = 0;
 	pr_stype = 0;
@@ -144,76 +167,58 @@ translator lwpsinfo_t < struct task_struct *T > {
 inline psinfo_t *curpsinfo = xlate <psinfo_t *> (curthread);
 inline lwpsinfo_t *curlwpsinfo = xlate <lwpsinfo_t *> (curthread);
 
-typedef struct cpuinfo {
-	processorid_t cpu_id;
-	psetid_t cpu_pset;
-	chipid_t cpu_chip;
-	lgrp_id_t cpu_lgrp;
-} cpuinfo_t;
-
-extern unsigned long __per_cpu_offset[];
-extern int numa_node;
-
-inline struct cpuinfo_x86 *__cpu_data(processorid_t number) =
-    (struct cpuinfo_x86 *)((uintptr_t)&`cpu_info + `__per_cpu_offset[number]);
-
-translator cpuinfo_t < processorid_t number > {
-	cpu_id = number;
-	cpu_pset = PS_NONE;
-	cpu_chip = __has_member(struct cpuinfo_x86, topo.pkg_id) ?
-	    __cpu_data(number)->topo.pkg_id : __cpu_data(number)->phys_proc_id;
-	cpu_lgrp = __has_member(struct task_struct, mempolicy) ?
-	    *(int *)((uintptr_t)&`numa_node + `__per_cpu_offset[number]) : 0;
-};
-
-inline cpuinfo_t *curcpu = xlate <cpuinfo_t *> (cpu);
-inline psetid_t pset = curcpu->cpu_pset;
-inline chipid_t chip = curcpu->cpu_chip;
-inline lgrp_id_t lgrp = curcpu->cpu_lgrp;
-/* Linux has no levels of interrupt priority. */
-inline uint_t ipl = 0;
-
-typedef struct fileinfo {
-	string fi_name;
-	string fi_dirname;
-	string fi_pathname;
-	offset_t fi_offset;
-	string fi_fs;
-	string fi_mount;
-	int fi_oflags;
-} fileinfo_t;
-
-/* The root of a mount, as a path. */
-typedef struct __mount_root {
-	struct vfsmount *mnt;
-	struct dentry *dentry;
-} __mount_root_t;
-
-translator __mount_root_t < struct vfsmount *mount > {
-	mnt = mount;
-	dentry = mount->mnt_root;
-};
-
-translator fileinfo_t < struct file *F > {
-	fi_name = F == NULL ? "<none>" : stringof(F->f_path.dentry->d_name.name);
-	fi_dirname = F == NULL ? "<none>" : dirname(d_path(&F->f_path));
-	fi_pathname = F == NULL ? "<none>" : d_path(&F->f_path);
-	fi_offset = F == NULL ? 0 : F->f_pos;
-	fi_fs = F == NULL ? "<none>" : stringof(F->f_path.dentry->d_sb->s_type->name);
-	fi_mount = F == NULL ? "<none>" : d_path(xlate <__mount_root_t *> (F->f_path.mnt));
-	fi_oflags = F == NULL ? 0 : F->f_flags;
-};
-
-inline struct file *__file_in(struct fdtable *table, int fd) =
-    (unsigned int)fd < table->max_fds ? table->fd[fd] : NULL;
-inline struct file *getf(int fd) =
-    curthread->files != NULL ? __file_in(curthread->files->fdt, fd) : NULL;
-inline fileinfo_t fds[int fd] = xlate <fileinfo_t> (getf(fd));
-
 inline string execargs = curpsinfo->pr_psargs; /* FreeBSD's name */
-inline string cwd = curthread->fs != NULL ? d_path(&curthread->fs->pwd) : "<none>";
-inline string root = curthread->fs != NULL ? d_path(&curthread->fs->root) : "<none>";
 
 /* A container is known by its pid namespace, and named by its host name. */
-inline string zonename = curthread->thread_pid->level == 0 ? "global" :
+inline string zonename = __zone_of(curthread) == NULL ? "global" :
     curthread->nsproxy != NULL ? stringof(curthread->nsproxy->uts_ns->name.nodename) : "<none>";
+
+/* In the unified hierarchy. */
+inline string cgroup = __cgroup_path(curthread->cgroups->dfl_cgrp);
+
+/* The first argument of proc:::fault. */
+inline int FLTILL = 1;
+inline int FLTPRIV = 2;
+inline int FLTBPT = 3;
+inline int FLTTRACE = 4;
+inline int FLTACCESS = 5;
+inline int FLTBOUNDS = 6;
+inline int FLTIOVF = 7;
+inline int FLTIZDIV = 8;
+inline int FLTFPE = 9;
+inline int FLTSTACK = 10;
+inline int FLTPAGE = 11;
+inline int FLTWATCH = 12;
+
+/* The rest serves the proc provider. */
+
+inline int __SIGNAL_GROUP_EXIT = 4;
+inline int __CORE_DUMPED = 0x80;
+
+inline int __signal_in(int status) = status & 0x7f;
+inline int __exit_status(struct task_struct *T) =
+    T->signal->flags & __SIGNAL_GROUP_EXIT ? T->signal->group_exit_code : T->exit_code;
+inline int __exit_reason(int status) =
+    status & __CORE_DUMPED ? CLD_DUMPED : __signal_in(status) ? CLD_KILLED : CLD_EXITED;
+
+inline int __is_pending(struct sigpending *set, int number) =
+    set->signal.sig[0] >> (number - 1) & 1;
+
+/*
+ * When a process dies, each thread is handed a SIGKILL, and a signal that killed it outright stays
+ * pending. This gives that signal to one of the threads, and 0 to the others.
+ */
+inline int __if_fatal_here(int number) =
+    number && (__is_pending(&curthread->pending, number) ||
+    (curthread == curthread->group_leader &&
+    (number == SIGKILL || __is_pending(&curthread->signal->shared_pending, number)))) ? number : 0;
+inline int __fatal_signal = __if_fatal_here(__signal_in(curthread->signal->group_exit_code));
+
+/* 0 for a signal that no fault raises. */
+inline int __fault_kind(int number, int code) =
+    number == SIGSEGV ? (code == SEGV_ACCERR ? FLTACCESS : FLTBOUNDS) :
+    number == SIGBUS ? FLTACCESS :
+    number == SIGILL ? (code == ILL_PRVOPC ? FLTPRIV : FLTILL) :
+    number == SIGFPE ? (code == FPE_INTDIV ? FLTIZDIV : code == FPE_INTOVF ? FLTIOVF : FLTFPE) :
+    number == SIGTRAP ? (code == TRAP_TRACE ? FLTTRACE : code == TRAP_HWBKPT ? FLTWATCH : FLTBPT) :
+    0;

@@ -43,3 +43,43 @@ inline int CLD_DUMPED = 3;
 inline int CLD_TRAPPED = 4;
 inline int CLD_STOPPED = 5;
 inline int CLD_CONTINUED = 6;
+
+/* As programs see it. The kernel's own is the same, but stops before the padding. */
+typedef struct siginfo {
+	int si_signo;
+	int si_errno;
+	int si_code;
+	union {
+		struct {
+			pid_t si_pid;
+			uid_t si_uid;
+			union {
+				int si_status;
+				int si_int;
+				void *si_ptr;
+			};
+		};
+		void *si_addr;
+		int __padding[28];
+	};
+} siginfo_t;
+
+inline int SI_USER = 0;
+inline int SI_KERNEL = 0x80;
+inline int SI_QUEUE = -1;
+inline int SI_TIMER = -2;
+inline int SI_MESGQ = -3;
+inline int SI_ASYNCIO = -4;
+inline int SI_SIGIO = -5;
+inline int SI_TKILL = -6;
+
+inline int SEGV_MAPERR = 1;
+inline int SEGV_ACCERR = 2;
+inline int ILL_PRVOPC = 5;
+inline int FPE_INTDIV = 1;
+inline int FPE_INTOVF = 2;
+inline int TRAP_TRACE = 2;
+inline int TRAP_HWBKPT = 4;
+
+inline uintptr_t SIG_DFL = 0;
+inline uintptr_t SIG_IGN = 1;

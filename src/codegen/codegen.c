@@ -132,7 +132,8 @@ bool codegen_needs(const struct codegen *codegen, enum firing_role role)
 {
     const struct unit *unit = &codegen->unit;
     if (role == FIRING_SETUP)
-        return unit->demands.uses_pid_numbers && unit->target->in_pid_namespace;
+        return unit->demands.uses_paths ||
+               (unit->demands.uses_pid_numbers && unit->target->in_pid_namespace);
     return role == FIRING_CONTEXT_SWITCH && unit->demands.uses_thread_clock;
 }
 
@@ -143,6 +144,7 @@ bool codegen_finish(struct codegen *codegen, struct image *image, struct error *
         .schema = &unit->schema,
         .constants = unit->storage.constants.items,
         .constants_offset = (uint32_t)unit->storage.constants_offset,
+        .facts_offset = (uint32_t)unit->storage.facts_offset,
         .constants_size = (uint32_t)unit->storage.constants.count,
     };
     if (!settle_sizes(unit, codegen->settings, image, err) ||

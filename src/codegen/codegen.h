@@ -63,6 +63,7 @@ struct image {
     VEC(struct map_spec) maps; /* by enum map_index; each firing has its own MAP_continuations */
     const uint8_t *constants;  /* to be copied into MAP_state */
     uint32_t constants_offset, constants_size;
+    uint32_t facts_offset; /* of runtime/facts.h's table in MAP_state; 0 if no clause reads it */
 };
 
 typedef VEC(struct linked_program) program_chain;

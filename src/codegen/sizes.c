@@ -120,6 +120,8 @@ static void describe_maps(const struct unit *unit, const uint64_t *settings, str
     uint64_t cpus = unit->target->cpu_count;
     uint64_t state_size = MAX(settings[SETTING_constants_end],
                               sizeof(struct control) + 2 * unit->storage.globals_size);
+    /* rt_command_line() copies a new element's first value from here. */
+    state_size = MAX(state_size, sizeof(struct control) + COMMAND_LINE_SIZE);
     const struct map_spec maps[MAP_FIRST_TABLE] = {
         [MAP_state] = shared_array(1, state_size + 2 * CACHE_LINE, "global variables"),
         [MAP_cpus] =

@@ -42,9 +42,6 @@ static const char *process_value(struct compiler *c, const char *name, struct sr
         { "projid", 0 },
         { "taskid", 0 },
     };
-    /* For kernel.d, and apart from the rest because counting reads a file. */
-    if (strcmp(name, "__online_cpus") == 0)
-        return arena_printf(c->arena, "%ld", sysconf(_SC_NPROCESSORS_ONLN));
     struct suggestion suggestion = { .wanted = name };
     for (size_t i = 0; i < COUNT_OF(macros); i++) {
         if (strcmp(macros[i].name, name) == 0)

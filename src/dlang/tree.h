@@ -108,12 +108,15 @@ enum subroutine {
     SUBR_PROGENYOF,
     SUBR_RAND,
     SUBR_SPECULATION,
-    SUBR_D_PATH, /* (struct path *) */
-    SUBR_UREGS,  /* uregs[i], where i counts the words of struct pt_regs */
-    SUBR_PID_NR, /* pid_t __pid_nr(struct pid *): as dtrace's pid namespace numbers it, or 0 */
-    SUBR_PSARGS, /* string __psargs(struct task_struct *): stays readable after the firing */
-    SUBR_STACK,  /* one constant operand, the frames; the type says kernel or user */
-    SUBR_SYMBOL, /* one operand, the address; the type says how it prints */
+    SUBR_D_PATH,      /* (struct path *) */
+    SUBR_UREGS,       /* uregs[i], where i counts the words of struct pt_regs */
+    SUBR_PID_NR,      /* pid_t __pid_nr(struct pid *): as dtrace's pid namespace numbers it, or 0 */
+    SUBR_PSARGS,      /* string __psargs(struct task_struct *): stays readable after the firing */
+    SUBR_CGROUP_PATH, /* string __cgroup_path(struct cgroup *) */
+    SUBR_PID_NAMESPACE, /* void *__pid_namespace(): dtrace's, or NULL if that is the first */
+    SUBR_MACHINE_FACT,  /* int64_t __machine_fact(index): see runtime/facts.h */
+    SUBR_STACK,         /* one constant operand, the frames; the type says kernel or user */
+    SUBR_SYMBOL,        /* one operand, the address; the type says how it prints */
 };
 
 enum action_kind {

@@ -10,6 +10,10 @@ static const struct provider *const providers[] = {
     &dtrace_provider,
     &profile_provider,
     &syscall_provider,
+    &proc_provider,
+    &sched_provider,
+    &sysinfo_provider,
+    &vminfo_provider,
     /* These come last, since they stand back for a name that another provider has. */
     &sdt_provider,
     &rawtp_provider,

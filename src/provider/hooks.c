@@ -22,6 +22,11 @@ bool hook_find_in(struct catalog *catalog, const char *module, enum hook_kind ki
                   const char *name, struct hook *hook)
 {
     *hook = (struct hook){ kind, name };
+    /* Trying is quicker than reading every symbol's name. */
+    if (kind == HOOK_CLONE)
+        return kprobe_event_type() >= 0 &&
+               try_attaching(&(struct event){ EVENT_KPROBE, name, .function = name },
+                             &(struct error){ 0 });
     bool is_tracepoint = kind == HOOK_TRACEPOINT;
     if (!kernel_types_find(
             catalog->types, module, is_tracepoint ? BTF_NAME_TYPEDEF : BTF_NAME_FUNCTION,
@@ -170,7 +175,7 @@ bool hook_plan(struct catalog *catalog, const struct hook *hook, bool allows_fen
     bool at_return = hook->kind == HOOK_RETURN;
     enum event_kind kind = EVENT_RAW_TRACEPOINT;
     if (hook->kind != HOOK_TRACEPOINT) {
-        if (allows_fentry && takes_fentry(catalog, hook))
+        if (allows_fentry && hook->kind != HOOK_CLONE && takes_fentry(catalog, hook))
             kind = at_return ? EVENT_FEXIT : EVENT_FENTRY;
         else if (kprobe_event_type() >= 0)
             kind = at_return ? EVENT_KRETPROBE : EVENT_KPROBE;

@@ -8,6 +8,7 @@ enum hook_kind {
     HOOK_TRACEPOINT,
     HOOK_ENTRY,
     HOOK_RETURN, /* its one argument is the result, since a kprobe cannot give more */
+    HOOK_CLONE,  /* the entry of a compiler's copy, such as NAME.isra.0: no BTF, so no arguments */
 };
 
 struct hook {

@@ -54,17 +54,18 @@ struct scratch {
     X(parse_integer, 2)     \
     X(format_address, 3)    \
     X(json, 3)              \
-    X(descends_from, 1)     \
+    X(descends_from, 2)     \
     X(pid_number, 1)        \
     X(trim_stack, 3)        \
     X(file_path, 2)         \
+    X(cgroup_path, 2)       \
     X(command_line, 2)
 
 /* The same for those that run before there is scratch space, and take only numbers. */
 #define RUNTIME_BARE_ROUTINES(X) \
     X(claim_slot, 0)             \
     X(resume_slot, 1)            \
-    X(learn_pid_namespace, 0)
+    X(learn_viewpoint, 0)
 
 enum routine {
 #define X(name, operands) ROUTINE_##name,

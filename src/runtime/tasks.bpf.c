@@ -1,20 +1,7 @@
-/* Walks over the kernel's own structures: process ids, ancestry, command lines and paths. */
-#include "runtime/platform.h"
+/* Walks over the kernel's own structures: process ids, ancestry and command lines. */
+#include "runtime/peek.h"
 
-/* 0 if it cannot be read. */
-INLINE uint64_t peek(uint64_t address)
-{
-    uint64_t word;
-    read_kernel(&word, sizeof(word), address);
-    return word;
-}
-
-INLINE uint64_t peek32(uint64_t address)
-{
-    uint32_t word;
-    read_kernel(&word, sizeof(word), address);
-    return word;
-}
+#define ONLY_IF_ABSENT 1 /* BPF_NOEXIST */
 
 INLINE uint64_t upid_at_level(uint64_t pid, uint64_t level)
 {
@@ -22,11 +9,14 @@ INLINE uint64_t upid_at_level(uint64_t pid, uint64_t level)
 }
 
 /* Runs once, in the tracer's own thread. */
-ROUTINE rt_learn_pid_namespace(void)
+ROUTINE rt_learn_viewpoint(void)
 {
     uint64_t pid = peek(current_task() + OFFSET_OF(task_struct, thread_pid));
     CONTROL->pid_level = peek32(pid + OFFSET_OF(pid, level));
     CONTROL->pid_namespace = peek(upid_at_level(pid, CONTROL->pid_level) + OFFSET_OF(upid, ns));
+    uint64_t root = peek(current_task() + OFFSET_OF(task_struct, fs)) + OFFSET_OF(fs_struct, root);
+    CONTROL->root_dentry = peek(root + OFFSET_OF(path, dentry));
+    CONTROL->root_mount = peek(root + OFFSET_OF(path, mnt));
     return 0;
 }
 
@@ -68,12 +58,12 @@ INLINE bool ascending_step(struct scratch *scratch, struct ascending *state)
 }
 DEFINE_LOOP(ascending, 1)
 
-/* Whether the current process is `pid` or descends from it. */
-ROUTINE rt_descends_from(struct scratch *scratch, uint64_t pid)
+/* Whether a task's process is `pid` or descends from it. A task of 0 is the current one. */
+ROUTINE rt_descends_from(struct scratch *scratch, uint64_t pid, uint64_t task)
 {
     if (!scratch)
         return 0;
-    *ascending_state(scratch) = (struct ascending){ current_task(), pid, false };
+    *ascending_state(scratch) = (struct ascending){ task ? task : current_task(), pid, false };
     ascending_run(scratch);
     return ascending_state(scratch)->found;
 }
@@ -93,6 +83,18 @@ INLINE bool joining_step(struct scratch *scratch, struct joining *state)
 }
 DEFINE_LOOP(joining, 8)
 
+/* A child that has not yet run another program has a copy of its parent's. */
+INLINE bool has_current_command_line(uint64_t task, uint64_t mm)
+{
+    uint64_t current = current_task();
+    uint64_t own = peek(current + OFFSET_OF(task_struct, mm));
+    return own == mm || (peek(task + OFFSET_OF(task_struct, real_parent)) == current &&
+                         peek(task + OFFSET_OF(task_struct, self_exec_id)) ==
+                             peek(current + OFFSET_OF(task_struct, self_exec_id)) &&
+                         peek(mm + OFFSET_OF(mm_struct, arg_start)) ==
+                             peek(own + OFFSET_OF(mm_struct, arg_start)));
+}
+
 /*
  * Gives the address of a task's command line, or 0. It is kept in a table, because scripts save the
  * pointer and read it in a later probe. Only the current process's memory can be read, so another
@@ -108,7 +110,7 @@ ROUTINE rt_command_line(struct scratch *scratch, uint64_t task, uint64_t buffer)
                         peek(task + OFFSET_OF(task_struct, self_exec_id)) };
     uint64_t start = peek(mm + OFFSET_OF(mm_struct, arg_start));
     uint64_t size = peek(mm + OFFSET_OF(mm_struct, arg_end)) - start;
-    if (mm && mm == peek(current_task() + OFFSET_OF(task_struct, mm)) && size &&
+    if (mm && size && has_current_command_line(task, mm) &&
         read_user(at(scratch, buffer), at_most(size, COMMAND_LINE_SIZE), start) == 0) {
         uint64_t end = buffer + at_most(size, COMMAND_LINE_SIZE) - 1;
         *joining_state(scratch) = (struct joining){ buffer, end };
@@ -123,80 +125,13 @@ ROUTINE rt_command_line(struct scratch *scratch, uint64_t task, uint64_t buffer)
     }
     /* An update would move the element, and the pointers that were given out would dangle. */
     void *kept = map_find(MAP(command_lines), key);
-    if (kept) {
-        read_kernel_string(kept, COMMAND_LINE_SIZE, address_of(scratch) + buffer);
-        return address_of(kept);
+    if (!kept) {
+        /* Linux 6.1 takes no value from scratch space, so the element starts as an empty string. */
+        map_update(MAP(command_lines), key, &CONTROL->zero, ONLY_IF_ABSENT);
+        kept = map_find(MAP(command_lines), key);
     }
-    map_update(MAP(command_lines), key, at(scratch, buffer), 0);
-    kept = map_find(MAP(command_lines), key);
-    return kept ? address_of(kept) : address_of(scratch) + buffer;
-}
-
-#define LONGEST_NAME 255
-
-/* Builds a path from its end towards its start. */
-struct climbing {
-    uint64_t dentry, mount; /* a struct vfsmount */
-    uint64_t root_dentry, root_mount;
-    uint64_t start, limit;
-};
-
-INLINE bool prepend_name(struct scratch *scratch, struct climbing *state)
-{
-    uint64_t name = state->dentry + OFFSET_OF(dentry, d_name);
-    uint64_t length = peek32(name + OFFSET_OF(qstr, len)) & LONGEST_NAME;
-    if (state->start - state->limit <= length)
-        return false;
-    state->start -= length;
-    uint64_t text = peek(name + OFFSET_OF(qstr, name));
-    read_kernel(at(scratch, state->start), masked(length, LONGEST_NAME), text);
-    return true;
-}
-
-INLINE bool climbing_step(struct scratch *scratch, struct climbing *state)
-{
-    if (state->dentry == state->root_dentry && state->mount == state->root_mount)
-        return true;
-    if (state->dentry == peek(state->mount + OFFSET_OF(vfsmount, mnt_root))) {
-        uint64_t mount = state->mount - OFFSET_OF(mount, mnt);
-        uint64_t parent = peek(mount + OFFSET_OF(mount, mnt_parent));
-        state->dentry = peek(mount + OFFSET_OF(mount, mnt_mountpoint));
-        state->mount = parent + OFFSET_OF(mount, mnt);
-        return parent == mount || !parent;
-    }
-    uint64_t parent = peek(state->dentry + OFFSET_OF(dentry, d_parent));
-    if (!parent || !prepend_name(scratch, state))
-        return true;
-    /* A file that is in no directory, such as a memfd, has only its name. */
-    if (parent == state->dentry)
-        return true;
-    *at(scratch, --state->start) = '/';
-    state->dentry = parent;
-    return false;
-}
-DEFINE_LOOP(climbing, 1)
-
-/*
- * Writes the path of a `struct path`, as the current process would see it, somewhere in the
- * LONGEST_PATH bytes at `buffer`. Gives the offset where it starts, or NOT_FOUND for a bad pointer.
- */
-ROUTINE rt_file_path(struct scratch *scratch, uint64_t buffer, uint64_t path)
-{
-    uint64_t dentry = peek(path + OFFSET_OF(path, dentry));
-    if (!scratch || !dentry)
-        return NOT_FOUND;
-    uint64_t root = peek(current_task() + OFFSET_OF(task_struct, fs)) + OFFSET_OF(fs_struct, root);
-    uint64_t end = buffer + LONGEST_PATH - 1;
-    *at(scratch, end) = 0;
-    struct climbing *state = climbing_state(scratch);
-    state->dentry = dentry;
-    state->mount = peek(path + OFFSET_OF(path, mnt));
-    state->root_dentry = peek(root + OFFSET_OF(path, dentry));
-    state->root_mount = peek(root + OFFSET_OF(path, mnt));
-    state->start = end;
-    state->limit = buffer;
-    climbing_run(scratch);
-    if (state->start == end && peek(dentry + OFFSET_OF(dentry, d_parent)))
-        *at(scratch, --state->start) = '/';
-    return state->start;
+    if (!kept)
+        return address_of(scratch) + buffer;
+    read_kernel_string(kept, COMMAND_LINE_SIZE, address_of(scratch) + buffer);
+    return address_of(kept);
 }

@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <time.h>
 
+#include "kernel/facts.h"
 #include "kernel/machine.h"
 #include "kernel/objects.h"
 #include "trace/run.h"
@@ -75,6 +76,16 @@ static void set_wall_clock(const struct run *run)
         run->memory.control->wall_offset_ns = offset_ns;
 }
 
+static void tell_facts(const struct run *run, bool is_first_time)
+{
+    if (!run->image.facts_offset)
+        return;
+    int64_t *facts = (void *)((uint8_t *)run->memory.control + run->image.facts_offset);
+    if (is_first_time)
+        learn_lasting_facts(facts, run->target.cpu_count);
+    refresh_changing_facts(facts);
+}
+
 static bool fire(const struct run *run, enum firing_role role, struct error *err)
 {
     cpu_set_t former;
@@ -135,6 +146,7 @@ static bool consume_until_stopped(struct follower *follower, struct error *err)
             return true;
         doorbell_answer(&run->doorbell);
         set_wall_clock(run);
+        tell_facts(run, false);
         if (monotonic_ns() - follower->misses_checked_ns > MISS_CHECK_NS)
             count_misses(follower);
         if (!consumer_poll(follower->consumer, err))
@@ -149,6 +161,7 @@ static bool trace_until_stopped(struct follower *follower, struct error *err)
 {
     struct run *run = follower->run;
     set_wall_clock(run);
+    tell_facts(run, true);
     if (!fire(run, FIRING_SETUP, err) || !fire(run, FIRING_BEGIN, err))
         return false;
     if (is_stopped(run)) {

@@ -58,3 +58,9 @@ def test_package_depends_on_libraries_only(package):
 def test_installed_dtrace_works(tmp_path):
     run("cmake", "--install", BUILD, "--prefix", tmp_path).clean()
     assert_works_without_the_checkout(tmp_path / "sbin/dtrace")
+
+
+@pytest.mark.unprivileged
+def test_package_has_every_tool_ready_to_run(package):
+    for source in (ROOT / "tools").iterdir():
+        assert (package[1] / "usr/share/unstir/tools" / source.name).stat().st_mode & 0o111

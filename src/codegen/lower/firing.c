@@ -148,7 +148,7 @@ bool lower_firing(struct unit *unit, const struct firing *firing, function_list 
     struct framer f = new_framer(unit, firing, err);
     begin_part(&f, parts);
     if (firing->role == FIRING_SETUP) {
-        ir_get(f.l.ir, IR_CALL, ROUTINE_learn_pid_namespace);
+        ir_get(f.l.ir, IR_CALL, ROUTINE_learn_viewpoint);
     } else if (firing->role == FIRING_CONTEXT_SWITCH) {
         ir_label done = ir_new_label(f.l.ir);
         lower_context_switch(&f.l, done);

@@ -15,6 +15,7 @@ struct demands {
     uint64_t all_records, all_entries, all_allocations, table_stores; /* if each ran once */
     bool repeats, is_frequent, records_frequently;
     bool uses_threads, uses_speculation, uses_command_lines, uses_thread_clock, uses_pid_numbers;
+    bool uses_paths;
 };
 
 /* What lasts from one firing to the next. */

@@ -112,3 +112,8 @@ uint64_t storage_sink(struct storage *storage, uint64_t size)
 {
     return shared_block(storage, &storage->sink_offset, &storage->sink_size, size);
 }
+
+uint64_t storage_facts(struct storage *storage, uint64_t size)
+{
+    return shared_block(storage, &storage->facts_offset, &storage->facts_size, size);
+}

@@ -38,6 +38,7 @@ struct storage {
     VEC(uint8_t) constants;
     struct table interned;
     uint64_t zeros_offset, zeros_size, sink_offset, sink_size;
+    uint64_t facts_offset, facts_size;
 };
 
 void storage_plan(struct storage *storage, struct arena *arena, const struct program *program);
@@ -48,6 +49,8 @@ uint64_t storage_constant(struct storage *storage, const void *bytes, size_t siz
 uint64_t storage_zeros(struct storage *storage, uint64_t size);
 /* Where a store goes when there is no room for its variable. */
 uint64_t storage_sink(struct storage *storage, uint64_t size);
+/* The table of runtime/facts.h, which the tracer fills. */
+uint64_t storage_facts(struct storage *storage, uint64_t size);
 
 static inline uint64_t padded_size(const struct type *type)
 {

@@ -1,5 +1,6 @@
 /* Subroutines that work on memory, processes and the kernel. */
 #include "codegen/lower/lower.h"
+#include "runtime/facts.h"
 
 #define USER_REGISTER_COUNT 21
 
@@ -94,11 +95,33 @@ static struct ir_value user_register(struct lower *l, struct srcpos where, struc
     return load_scalar(l, where, (struct location){ SPACE_KERNEL, address, 0 }, WORD);
 }
 
-static struct value file_path(struct lower *l, struct srcpos where, struct ir_value path)
+static struct ir_value machine_fact(struct lower *l, struct srcpos where, struct ir_value index)
 {
+    uint64_t count = FACT_FIRST_CPU + (uint64_t)CPU_FACT_COUNT * l->unit->target->cpu_count;
+    fault_unless(l, where, index, IR_BELOW, ir_unsigned(count), FAULT_BAD_INDEX, index);
+    index = ir_binary(l->ir, IR_CLAMP, index, ir_unsigned(count - 1));
+    return load_constant(l, storage_facts(&l->unit->storage, count * WORD),
+                         ir_immediate(l->ir, IR_MULTIPLY, index, WORD), WORD);
+}
+
+static struct ir_value pid_namespace(struct lower *l)
+{
+    if (!l->unit->target->in_pid_namespace)
+        return ir_constant(0);
+    l->unit->demands.uses_pid_numbers = true;
+    return ir_load(l->ir, in_state(l, 0).base, CONTROL_FIELD(pid_namespace), WORD);
+}
+
+static struct value kernel_path(struct lower *l, const struct expr *call)
+{
+    struct ir_value path = lower_scalar(l, call->operands[0]);
     struct location buffer = temporary(l, LONGEST_PATH);
-    struct ir_value start = CALL(l, file_path, ir_constant(buffer.offset), path);
-    fault_unless(l, where, start, IR_NOT_EQUAL, ir_unsigned(NOT_FOUND), FAULT_BAD_ADDRESS, path);
+    l->unit->demands.uses_paths = true;
+    struct ir_value start = call->subroutine == SUBR_D_PATH
+                                ? CALL(l, file_path, ir_constant(buffer.offset), path)
+                                : CALL(l, cgroup_path, ir_constant(buffer.offset), path);
+    fault_unless(l, call->where, start, IR_NOT_EQUAL, ir_unsigned(NOT_FOUND), FAULT_BAD_ADDRESS,
+                 path);
     return raw_text_at(l, in_scratch_at(l, start), LONGEST_PATH);
 }
 
@@ -133,10 +156,15 @@ static struct ir_value scalar_call(struct lower *l, const struct expr *call,
                           IR_OPERANDS(operands[0]));
     case SUBR_PROGENYOF:
         demands->uses_pid_numbers = true;
-        return CALL(l, descends_from, operands[0]);
+        return CALL(l, descends_from, operands[0],
+                    call->operand_count > 1 ? operands[1] : ir_constant(0));
     case SUBR_PID_NR:
         demands->uses_pid_numbers = true;
         return CALL(l, pid_number, operands[0]);
+    case SUBR_PID_NAMESPACE:
+        return pid_namespace(l);
+    case SUBR_MACHINE_FACT:
+        return machine_fact(l, where, operands[0]);
     case SUBR_RAND:
         return ir_immediate(l->ir, IR_AND, ir_get(l->ir, IR_RANDOM, 0), INT32_MAX);
     case SUBR_SPECULATION:
@@ -160,7 +188,8 @@ struct value lower_call(struct lower *l, const struct expr *call)
         lower_scalars(l, call, 0, operands);
         return copy_in_string(l, operands[0], operands[1]);
     case SUBR_D_PATH:
-        return file_path(l, call->where, lower_scalar(l, call->operands[0]));
+    case SUBR_CGROUP_PATH:
+        return kernel_path(l, call);
     case SUBR_PSARGS:
         return command_line(l, lower_scalar(l, call->operands[0]));
     case SUBR_STACK:
@@ -176,6 +205,8 @@ struct value lower_call(struct lower *l, const struct expr *call)
     case SUBR_SPECULATION:
     case SUBR_UREGS:
     case SUBR_PID_NR:
+    case SUBR_PID_NAMESPACE:
+    case SUBR_MACHINE_FACT:
         lower_scalars(l, call, 0, operands);
         return (struct value){ .scalar = scalar_call(l, call, operands) };
     default:
