@@ -1,9 +1,22 @@
 /* -l: the probes that descriptions match, and with -v the types of their arguments. */
 #include <errno.h>
+#include <string.h>
 
 #include "trace/run.h"
 
-#define ROW "%5s %10s %17s %33s %s\n"
+/* There may be 200,000 rows, and fprintf() would take longer over them than all the rest. */
+static void print_row(const char *id, const char *const parts[PROBE_PART_COUNT], FILE *out)
+{
+    static const char blanks[] = "                                   ";
+    static const size_t widths[] = { 5, 10, 17, 33, 0 };
+    for (size_t i = 0; i < COUNT_OF(widths); i++) {
+        const char *text = i ? parts[i - 1] : id;
+        size_t length = strlen(text);
+        (void)fwrite_unlocked(blanks, 1, (i > 0) + MAX(widths[i], length) - length, out);
+        (void)fwrite_unlocked(text, 1, length, out);
+    }
+    (void)putc_unlocked('\n', out);
+}
 
 static bool print_signature(struct run *run, const struct probe *probe, FILE *out,
                             struct error *err)
@@ -26,12 +39,11 @@ static bool print_signature(struct run *run, const struct probe *probe, FILE *ou
 
 static bool print_probes(struct run *run, const probe_list *probes, FILE *out, struct error *err)
 {
-    (void)fprintf(out, ROW, "ID", "PROVIDER", "MODULE", "FUNCTION", "NAME");
+    print_row("ID", (const char *[]){ "PROVIDER", "MODULE", "FUNCTION", "NAME" }, out);
     VEC_EACH (probe, probes) {
-        const char *const *parts = (*probe)->parts;
         char id[16];
         (void)snprintf(id, sizeof(id), "%u", (*probe)->id);
-        (void)fprintf(out, ROW, id, parts[0], parts[1], parts[2], parts[3]);
+        print_row(id, (*probe)->parts, out);
         if (run->request->verbose && !print_signature(run, *probe, out, err))
             return false;
     }
@@ -51,8 +63,12 @@ bool list_probes(struct run *run, struct error *err)
     FILE *out = path ? fopen(path, "ae") : stdout;
     if (!out)
         return fail(err, NOWHERE, errno, "cannot open %s", path);
+    size_t buffer_size = 64 * KIB;
+    (void)setvbuf(out, arena_alloc(run->arena, buffer_size), _IOFBF, buffer_size);
     bool succeeded = print_probes(run, &probes, out, err);
     if (path)
         (void)fclose(out);
+    else
+        (void)setvbuf(out, NULL, _IONBF, 0); /* the arena does not last until the exit */
     return succeeded;
 }

@@ -14,6 +14,8 @@
 #define HEADER_SIZE 24
 #define HEADER_WITH_LAYOUT_SIZE 32
 #define RECORD_SIZE 12
+/* Building an index costs several scans, and many runs want only a name or two. */
+#define SCANS_BEFORE_INDEX 2
 #define KIND_MASK 0x7f
 #define COUNT_MASK 0xffffff
 
@@ -259,9 +261,22 @@ static void build_index(struct btf_file *file, unsigned space)
     }
 }
 
+static uint32_t scan(const struct btf_file *file, unsigned space, const char *name)
+{
+    struct btf_index_slot entry;
+    for (struct name_walk walk = { file, space, 0, 0 }; next_name(&walk, &entry);) {
+        const char *candidate = btf_file_string(file, entry.name);
+        if (candidate[0] == name[0] && strcmp(candidate, name) == 0)
+            return entry.id;
+    }
+    return 0;
+}
+
 uint32_t btf_file_find(struct btf_file *file, unsigned space, const char *name)
 {
-    const struct btf_index *index = &file->indexes[space];
+    struct btf_index *index = &file->indexes[space];
+    if (!index->slots && index->scans++ < SCANS_BEFORE_INDEX)
+        return scan(file, space, name);
     if (!index->slots)
         build_index(file, space);
     size_t at = first_slot(index, name);

@@ -51,6 +51,7 @@ struct btf_record {
 struct btf_index {
     struct btf_index_slot *slots;
     size_t capacity;
+    unsigned scans; /* made in place of building it */
 };
 
 struct btf_file {
