@@ -89,6 +89,11 @@ static bool go_without(struct attachments *set, const char *name, bool is_option
                        struct error *err)
 {
     bool concerns_all = errno == EMFILE || errno == ENOMEM || errno == EACCES;
+    if (!is_optional && errno == EINVAL)
+        return fail(
+            err, NOWHERE, 0,
+            "the kernel refuses to attach to %s; it keeps probes out of some of its own code",
+            name);
     if (!is_optional || concerns_all)
         return cannot_attach(name, err);
     error_set(err, NOWHERE, errno, "%s", name);

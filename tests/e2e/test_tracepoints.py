@@ -1,12 +1,18 @@
 """The sdt and rawtp providers."""
 
+import ctypes
+import os
 import re
+import struct
+from pathlib import Path
 
 import pytest
 
-from harness import DTRACE, dtrace, output_of, run
+from harness import DTRACE, dtrace, output_of, run, tracing
 
 GETPRIORITY = 140
+PERF_EVENT_OPEN = 298
+PERF_TYPE_TRACEPOINT = 2
 STATFS_REQUEST = 8
 
 
@@ -65,6 +71,17 @@ def test_tracepoints_of_a_module():
         /pid == $target && args[1] == {STATFS_REQUEST}/ {{ @[probeprov] = count(); }}"""
     output = output_of(program, "-c", "stat -f --printf= /run/job /run/job /run/job")
     assert rows(output) == [["rawtp", "3"], ["sdt", "3"]]
+
+
+@pytest.mark.guest_only
+def test_perf_still_sees_an_event_that_dtrace_traces():
+    event = Path("/sys/kernel/tracing/events/syscalls/sys_enter_getpriority/id")
+    attributes = struct.pack("IIQ48x", PERF_TYPE_TRACEPOINT, 64, int(event.read_text()))
+    counter = ctypes.CDLL(None).syscall(PERF_EVENT_OPEN, attributes, 0, -1, -1, 0)
+    with open(counter, "rb", buffering=0) as counts, tracing("syscall::getpriority:entry /0/ {}"):
+        for _ in range(5):
+            os.getpriority(os.PRIO_PROCESS, 0)
+        assert struct.unpack("Q", counts.read(8)) == (5,)
 
 
 def test_argument_types_are_listed():
