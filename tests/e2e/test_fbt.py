@@ -1,6 +1,7 @@
 """The fbt and rawfbt providers, which a locked-down kernel without kprobes cannot supply."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -22,7 +23,7 @@ def rows(text):
     ("provider", "sources"),
     [("fbt", ["fentry on", "fexit on"]), ("rawfbt", ["a kprobe on", "a kretprobe on"])],
 )
-def test_entry_and_return_with_their_arguments_and_stacks(provider, sources):
+def test_entry_and_return_with_their_arguments_and_stacks(provider, sources, tmp_path):
     program = f"""
         {provider}::vfs_write:entry /pid == $target && args[2] == 77/
         {{ self->in = 1; @[probename, func(caller), args[0]->f_flags & 3] = count(); }}
@@ -31,10 +32,10 @@ def test_entry_and_return_with_their_arguments_and_stacks(provider, sources):
         {{ self->in = 0; @[probename, func(caller), args[1]] = count(); }}
         END {{ printa("%s %a %d %@d\\n", @); printa("%k", @stacks); }}"""
     writes = f"call write 2 {TEXT} 77 , write 2 {TEXT} 77"
-    result = dtrace("-vqn", program, "-c", writes).succeeded()
+    result = dtrace("-vqn", program, "-c", writes, "-o", tmp_path / "out").succeeded()
     for source in sources:
-        assert f"{source} vfs_write" in result.err
-    counts, _, stack = result.out.partition("\n\n")
+        assert f"{source} vfs_write" in result.out
+    counts, _, stack = (tmp_path / "out").read_text().partition("\n\n")
     assert rows(counts) == [
         ["entry", "vmlinux`ksys_write", "1", "2"],
         ["return", "vmlinux`ksys_write", "77", "2"],
@@ -51,19 +52,20 @@ def test_function_of_a_module():
 
 
 @pytest.mark.guest_only
-def test_wildcard_tells_its_functions_apart():
-    has_multi_links = has("multi-links")
+def test_wildcard_tells_its_functions_apart(tmp_path):
+    has_multi_links = b"\0register_fprobe\0" in Path("/sys/kernel/btf/vmlinux").read_bytes()
     functions = "__x64_sys_*" if has_multi_links else "__x64_sys_get[pr]*"
     others = ", rawfbt::acpi_*:entry, rawfbt::pci*:entry" if has_multi_links else ""
     program = f"""
         rawfbt::{functions}:{others} /pid == $target && probefunc == "__x64_sys_getpriority"/
-        {{ @[probename] = count(); }}
+        {{ @[probename] = sum(1); }}
         rawfbt::__x64_sys_getpriority:entry /pid == $target/ {{ @["sum"] = sum(args[0]->di); }}
         rawfbt::__x64_sys_getpriority:return /pid == $target && args[1] == -EINVAL/
-        {{ @["refused"] = count(); }}"""
-    result = dtrace("-vn", program, "-c", "fire 10").succeeded()
-    assert rows(result.out) == [["entry", "10"], ["refused", "7"], ["return", "10"], ["sum", "45"]]
-    assert ("multi-link" if has_multi_links else "kprobes") in result.err
+        {{ @["refused"] = sum(1); }}"""
+    result = dtrace("-vn", program, "-c", "fire 10", "-o", tmp_path / "out").succeeded()
+    counts = rows((tmp_path / "out").read_text())
+    assert counts == [["entry", "10"], ["refused", "7"], ["return", "10"], ["sum", "45"]]
+    assert ("multi-link" if has_multi_links else "kprobes") in result.out
     assert int(re.search(r"matched (\d+)", result.err)[1]) > (2000 if has_multi_links else 16)
 
 
