@@ -14,3 +14,7 @@ inline int rw_read_held(rwlock_t *lock) = *(uint32_t *)lock >> 9 != 0 && !rw_isw
 inline int rw_iswriter(rwlock_t *lock) = (*(uint32_t *)lock & 0xff) != 0;
 /* An rwlock_t does not record its owner, so this cannot tell the current thread from another. */
 inline int rw_write_held(rwlock_t *lock) = rw_iswriter(lock);
+
+/* How the lockstat provider's rw probes say that a lock is held. */
+inline int RW_WRITER = 0;
+inline int RW_READER = 1;

@@ -86,7 +86,7 @@ struct codegen *codegen_create(struct arena *arena, const struct program *progra
     struct codegen *codegen = NEW(arena, struct codegen);
     struct unit *unit = &codegen->unit;
     *unit = (struct unit){ .arena = arena, .options = options, .target = target };
-    storage_plan(&unit->storage, arena, program);
+    storage_plan(&unit->storage, arena, program, !target->forbids_allocation);
 
     unit->temporaries_offset = unit->storage.locals_end;
     VEC_EACH (clause, &program->clauses) {

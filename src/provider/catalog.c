@@ -3,6 +3,7 @@
 
 #include "base/suggest.h"
 #include "kernel/tracefs.h"
+#include "provider/absent.h"
 #include "provider/hooks.h"
 
 /* In the order of their ids. The choice of sites for system calls depends on those before it. */
@@ -14,6 +15,10 @@ static const struct provider *const providers[] = {
     &sched_provider,
     &sysinfo_provider,
     &vminfo_provider,
+    &ip_provider,
+    &tcp_provider,
+    &udp_provider,
+    &lockstat_provider,
     /* These come last, since they stand back for a name that another provider has. */
     &sdt_provider,
     &rawtp_provider,
@@ -138,6 +143,11 @@ bool catalog_list(struct catalog *catalog, probe_list *all, struct error *err)
 bool catalog_match(struct catalog *catalog, const struct probe_description *description,
                    struct srcpos where, probe_list *matches, struct error *err)
 {
+    const char *provider = description->parts[PROBE_PROVIDER];
+    const char *absence = provider_absence(provider);
+    if (absence && !catalog->options->zdefs)
+        return fail(err, where, 0, "there is no %s provider: %s", provider, absence);
+
     const char *text = description->text;
     catalog->excuse = NULL;
     if (!text[0] || text[strspn(text, "0123456789")])

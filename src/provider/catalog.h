@@ -16,9 +16,10 @@ struct site {
     enum firing_role role;
     struct event event;
     struct event_access access;
-    const char *adapter; /* as compiler_check_adapter() takes it; may be NULL */
-    bool is_silent;      /* the adapter keeps state for the probes, but does not fire them */
-    bool may_sleep;      /* some kernels let its programs wait for a page of the process */
+    const char *adapter;     /* as compiler_check_adapter() takes it; may be NULL */
+    bool is_silent;          /* the adapter keeps state for the probes, but does not fire them */
+    bool may_sleep;          /* some kernels let its programs wait for a page of the process */
+    bool forbids_allocation; /* the event may come from inside the kernel's memory allocator */
     struct probe_signature event_signature;
     VEC(struct selectable) probes;
 };

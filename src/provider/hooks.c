@@ -85,6 +85,11 @@ void hook_signature(const struct hook *hook, struct probe_signature *signature)
     uniform_signature(signature, MIN(hook->parameters.count, PROBE_MAX_ARGUMENTS), NULL);
     for (size_t i = 0; i < signature->count; i++)
         signature->arguments[i].native = hook->parameters.items[i].type;
+    size_t last = signature->count;
+    if (hook->kind == HOOK_COMPLETION && hook->result->kind != TYPE_VOID &&
+        last < PROBE_MAX_ARGUMENTS)
+        signature->arguments[signature->count++] =
+            (struct probe_argument){ .native = hook->result, .source = (unsigned)last };
 }
 
 /* The verifier lets a program load only some kinds of argument; the others have to be copied. */
@@ -107,14 +112,20 @@ static size_t words_of(const struct hook *hook, size_t parameter)
     return (hook->parameters.items[parameter].type->size + WORD - 1) / WORD;
 }
 
+static bool is_at_return(const struct hook *hook)
+{
+    return hook->kind == HOOK_RETURN || hook->kind == HOOK_COMPLETION;
+}
+
 static void read_context(const struct hook *hook, struct event_access *access)
 {
     size_t word = 0;
     for (size_t i = 0; i < hook->parameters.count; word += words_of(hook, i++))
         if (i < PROBE_MAX_ARGUMENTS && hook->kind != HOOK_RETURN)
             access->arguments[i] = typed_word(hook->parameters.items[i].type, word);
-    if (hook->kind == HOOK_RETURN && hook->result->kind != TYPE_VOID)
-        access->arguments[0] = typed_word(hook->result, word);
+    size_t result_at = hook->kind == HOOK_RETURN ? 0 : hook->parameters.count;
+    if (is_at_return(hook) && hook->result->kind != TYPE_VOID && result_at < PROBE_MAX_ARGUMENTS)
+        access->arguments[result_at] = typed_word(hook->result, word);
 }
 
 /* It goes on past the last parameter, for functions that take any number. */
@@ -155,7 +166,7 @@ static bool suits_fentry(const struct hook *hook)
 /* The kernel has its own objections: to any number of arguments, and to a list of functions. */
 static bool takes_fentry(struct catalog *catalog, const struct hook *hook)
 {
-    struct event event = { hook->kind == HOOK_RETURN ? EVENT_FEXIT : EVENT_FENTRY, hook->name,
+    struct event event = { is_at_return(hook) ? EVENT_FEXIT : EVENT_FENTRY, hook->name,
                            .btf_id = hook->btf.id, .module = hook->btf.module };
     struct error ignored;
     return suits_fentry(hook) && kernel_allows_fentry(&catalog->features, catalog->types) &&
@@ -172,11 +183,15 @@ bool hook_plan(struct catalog *catalog, const struct hook *hook, bool allows_fen
         [EVENT_KPROBE] = "a kprobe on",
         [EVENT_KRETPROBE] = "a kretprobe on",
     };
-    bool at_return = hook->kind == HOOK_RETURN;
+    bool at_return = is_at_return(hook);
     enum event_kind kind = EVENT_RAW_TRACEPOINT;
     if (hook->kind != HOOK_TRACEPOINT) {
         if (allows_fentry && hook->kind != HOOK_CLONE && takes_fentry(catalog, hook))
             kind = at_return ? EVENT_FEXIT : EVENT_FENTRY;
+        else if (hook->kind == HOOK_COMPLETION)
+            return fail(err, NOWHERE, 0,
+                        "it needs fexit on the kernel function %s, which this kernel refuses",
+                        hook->name);
         else if (kprobe_event_type() >= 0)
             kind = at_return ? EVENT_KRETPROBE : EVENT_KPROBE;
         else

@@ -9,6 +9,7 @@ enum hook_kind {
     HOOK_ENTRY,
     HOOK_RETURN, /* its one argument is the result, since a kprobe cannot give more */
     HOOK_CLONE,  /* the entry of a compiler's copy, such as NAME.isra.0: no BTF, so no arguments */
+    HOOK_COMPLETION, /* a return with the parameters and then the result, which needs fexit */
 };
 
 struct hook {

@@ -149,9 +149,11 @@ bool plan_firings(struct run *run, struct error *err)
     find_enabled_probes(&planner);
     if (!catalog_plan(run->catalog, &planner.enabled, &sites, err))
         return false;
-    VEC_EACH (site, &sites)
+    VEC_EACH (site, &sites) {
+        run->target.forbids_allocation |= (*site)->forbids_allocation;
         if (!plan_site(&planner, *site, err))
             return false;
+    }
 
     struct planned_firing *handler = NEW(run->arena, struct planned_firing);
     const struct clause *last_handler = NULL;

@@ -55,6 +55,8 @@ struct kernel_target {
     bool in_pid_namespace;
     code_map (*map_code)(void *context); /* asked only if a script reads the stack */
     void *context;
+    /* Thread storage is allocated at first use, so self-> variables then go in the tables. */
+    bool forbids_allocation;
 };
 
 /* Both fail with a message that names what this kernel lacks. */

@@ -41,7 +41,8 @@ static uint32_t take(uint64_t *end, uint64_t size)
     return (uint32_t)(*end - size);
 }
 
-static struct variable_home choose_home(struct storage *storage, const struct variable *variable)
+static struct variable_home choose_home(struct storage *storage, const struct variable *variable,
+                                        bool uses_thread_storage)
 {
     uint64_t size = padded_size(variable->type);
     if (variable->scope == SCOPE_FIRING)
@@ -49,12 +50,14 @@ static struct variable_home choose_home(struct storage *storage, const struct va
     if (!variable->keys.count && variable->scope == SCOPE_GLOBAL)
         return (struct variable_home){ HOME_STATE, (uint32_t)sizeof(struct control) +
                                                        take(&storage->globals_size, size) };
-    if (!variable->keys.count && storage->thread_size + size <= THREAD_STORAGE_LIMIT)
+    if (uses_thread_storage && !variable->keys.count &&
+        storage->thread_size + size <= THREAD_STORAGE_LIMIT)
         return (struct variable_home){ HOME_THREAD, take(&storage->thread_size, size) };
     return (struct variable_home){ HOME_TABLE, choose_table(storage, shape_of(variable)) };
 }
 
-void storage_plan(struct storage *storage, struct arena *arena, const struct program *program)
+void storage_plan(struct storage *storage, struct arena *arena, const struct program *program,
+                  bool uses_thread_storage)
 {
     *storage = (struct storage){
         .arena = arena,
@@ -66,7 +69,8 @@ void storage_plan(struct storage *storage, struct arena *arena, const struct pro
     for (int wants_scalars = 1; wants_scalars >= 0; wants_scalars--)
         VEC_EACH (variable, &program->variables)
             if (type_is_scalar((*variable)->type) == wants_scalars)
-                storage->homes[(*variable)->index] = choose_home(storage, *variable);
+                storage->homes[(*variable)->index] =
+                    choose_home(storage, *variable, uses_thread_storage);
     storage->constants_offset =
         round_up(sizeof(struct control) + storage->globals_size, CACHE_LINE);
 }

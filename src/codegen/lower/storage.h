@@ -41,7 +41,8 @@ struct storage {
     uint64_t facts_offset, facts_size;
 };
 
-void storage_plan(struct storage *storage, struct arena *arena, const struct program *program);
+void storage_plan(struct storage *storage, struct arena *arena, const struct program *program,
+                  bool uses_thread_storage);
 
 /* Equal bytes are stored once. */
 uint64_t storage_constant(struct storage *storage, const void *bytes, size_t size);
