@@ -51,7 +51,7 @@ def test_sigsnoop_shows_what_the_tree_is_sent():
 def test_runqlat():
     histogram = output_of_tool("runqlat.d", "schedule nap 200")
     waits = sum(map(int, re.findall(r"\|[@ ]* (\d+) *$", histogram, re.MULTILINE)))
-    # Starting the program, and being preempted, add some; a host may withhold other threads' events.
+    # Starting, and being preempted, add some; a host may withhold other threads' events.
     assert (200 if IN_GUEST else 100) <= waits < 600
 
 
