@@ -10,8 +10,8 @@
 #include "base/util.h"
 #include "workload.h"
 
-#define BATCHES 200
-#define TURNS_IN_BATCH 256
+#define BATCHES 3200
+#define TURNS_IN_BATCH 16
 
 struct pipes {
     int there[2], back[2];
