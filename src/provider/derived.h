@@ -3,8 +3,7 @@
  *
  * The kernel's version is never consulted. Rows with one `source` are variants of each other, and
  * the first whose hook exists, has the expected parameters and can be attached to is used. Each
- * source of a probe fires it. Sites are attached in the order of the tables, which is also the
- * order in which the kernel runs those that share a tracepoint.
+ * source of a probe fires it. Sites that share a hook run in the order of the tables.
  */
 #pragma once
 

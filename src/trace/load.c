@@ -153,6 +153,22 @@ static bool load_programs(struct run *run, int btf_fd, struct error *err)
     return true;
 }
 
+/* The kernel runs a tracepoint's programs as they were attached, but a function's backwards. */
+static bool attach_in_running_order(struct run *run, struct error *err)
+{
+    size_t count = run->firings.count;
+    for (size_t step = 0; step < 2 * count; step++) {
+        bool is_backwards = step >= count;
+        const struct planned_firing *planned =
+            run->firings.items[is_backwards ? 2 * count - 1 - step : step];
+        const struct event *event = &planned->site->event;
+        if (planned->program_fd >= 0 && event_is_function(event) == is_backwards &&
+            !attachments_add(run->attachments, event, planned->program_fd, err))
+            return false;
+    }
+    return true;
+}
+
 bool load_firings(struct run *run, struct error *err)
 {
     raise_descriptor_limit();
@@ -165,11 +181,8 @@ bool load_firings(struct run *run, struct error *err)
     run->attachments = attachments_open(run->target.cpu_count, run->request->notifier, steps);
     if (!load_programs(run, btf_fd, err))
         return false;
-    VEC_EACH (planned, &run->firings)
-        if ((*planned)->program_fd >= 0 &&
-            !attachments_add(run->attachments, &(*planned)->site->event, (*planned)->program_fd,
-                             err))
-            return false;
+    if (!attach_in_running_order(run, err))
+        return false;
     attachments_report_skipped(run->attachments, run->request->warner);
     return true;
 }
