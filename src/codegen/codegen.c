@@ -171,6 +171,7 @@ bool codegen_link(const struct codegen *codegen, struct arena *arena, size_t fir
     }
     rewriting.event = &compiled->firing->event;
     rewriting.liberties = liberties;
+    rewriting.is_round = linking.has_rounds = firing_has_rounds(compiled->firing);
     *chain = (program_chain){ 0 };
     VEC_EACH (part, &compiled->parts) {
         AUTO_ARENA struct arena passing = { 0 };

@@ -186,6 +186,7 @@ bool look_up(struct compiler *c, const char *name, enum variable_scope scope, st
 /* A name, or if `index` is not NULL, that NODE_INDEX of it. */
 struct expr *check_name(struct compiler *c, const struct node *name, const struct node *index);
 /* If `is_read` is false, only its address matters. */
+bool has_kernel_symbol(struct compiler *c, const struct node *node);
 struct expr *check_kernel_symbol(struct compiler *c, const struct node *name, bool is_read);
 bool has_enumerator(struct compiler *c, const struct node *node);
 
@@ -225,6 +226,8 @@ struct expr *translate_member(struct compiler *c, struct expr *translation, cons
 struct expr *materialize(struct compiler *c, struct expr *expr);
 /* The same, but a translated pointer is its input: what matters in a test or a cast. */
 struct expr *as_operand(struct compiler *c, struct expr *expr);
+/* Makes as_operand() give arg0 for this translation. */
+struct expr *known_by_arg0(struct expr *translation);
 
 /* function.c */
 

@@ -110,6 +110,8 @@ static struct expr *typed_argument(struct compiler *c, const struct probe_argume
     if (!translated)
         return NULL;
     const struct type *record = translated->kind == TYPE_POINTER ? translated->target : translated;
+    if (argument->is_known_by_arg0)
+        return known_by_arg0(translate(c, value, translated, where));
     if (type_is_record(record) && !type_equal(native, translated))
         return translate(c, value, translated, where);
     return cast(c, value, translated, where);

@@ -69,6 +69,10 @@ bool compiler_check(struct compiler *c, const struct program **program, struct e
  * sees the libraries, but no name of the script. Its variables are shared with other adapters only,
  * and join program.variables; the clause does not join program.clauses. Call it after
  * compiler_check().
+ *
+ * `__decline()` ends it as a false predicate would. For an event that stands for several firings,
+ * `__repeat(a, b)` has the adapter and the clauses run once more when this round is over; there,
+ * `__carried(0)` and `__carried(1)` are a and b. In the first round they are 0.
  */
 bool compiler_check_adapter(struct compiler *c, const char *name, const char *text,
                             const struct probe_signature *event, const struct clause **clause,

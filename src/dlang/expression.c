@@ -122,6 +122,8 @@ static struct expr *check_kind(struct compiler *c, const struct node *node)
     case NODE_HAS_TYPE:
     case NODE_HAS_ENUMERATOR:
         return check_existence(c, node);
+    case NODE_HAS_SYMBOL:
+        return new_integer(c, &type_int, has_kernel_symbol(c, node), node->where);
     case NODE_AGGREGATION:
         break;
     }

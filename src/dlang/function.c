@@ -17,6 +17,7 @@ enum function_trait {
     OF_PROCESS = 1 << 3,    /* a stack or symbol in user space */
     NAMES_MODULE = 1 << 4,  /* a symbol that prints as its module */
     NAMES_ADDRESS = 1 << 5, /* a symbol that prints with its offset */
+    ADAPTERS_ONLY = 1 << 6,
 };
 
 /*
@@ -80,6 +81,10 @@ static const struct function {
     { "__cgroup_path", "s:p", SUBROUTINE, SUBR_CGROUP_PATH },
     { "__pid_namespace", "p:", SUBROUTINE, SUBR_PID_NAMESPACE },
     { "__machine_fact", "l:l", SUBROUTINE, SUBR_MACHINE_FACT },
+    { "__mount_of", "p:pll", SUBROUTINE, SUBR_MOUNT_OF },
+    { "__decline", "v:", SUBROUTINE, SUBR_DECLINE, ADAPTERS_ONLY },
+    { "__repeat", "v:ll", SUBROUTINE, SUBR_REPEAT, ADAPTERS_ONLY },
+    { "__carried", "l:l", SUBROUTINE, SUBR_CARRIED, ADAPTERS_ONLY },
     { "stack", "k:|?", SUBROUTINE, SUBR_STACK, 0, check_stack },
     { "ustack", "k:|??", SUBROUTINE, SUBR_STACK, OF_PROCESS, check_stack },
     { "jstack", "k:|??", SUBROUTINE, SUBR_STACK, OF_PROCESS, check_stack },
@@ -305,6 +310,8 @@ struct expr *check_call(struct compiler *c, const struct node *node, bool is_sta
         return check_inline_call(c, node);
     if (function->class == UNSUPPORTED)
         return reject(c, node->where, "%s() is not supported: %s", node->text, function->signature);
+    if (function->traits & ADAPTERS_ONLY && c->context.scope != &c->adapters)
+        return reject(c, node->where, "%s() is only for the providers' own use", node->text);
     if (function->class == AGGREGATING)
         return reject(c, node->where,
                       "%s() is an aggregating function, and can only be assigned to an "

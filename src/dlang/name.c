@@ -166,6 +166,14 @@ static bool find_symbol_type(struct compiler *c, const struct node *name, const 
     return true;
 }
 
+bool has_kernel_symbol(struct compiler *c, const struct node *node)
+{
+    uint64_t address;
+    struct error ignored;
+    return c->host.kernel_symbol && c->host.kernel_symbol(c->host.context, NULL, node->text,
+                                                          node->where, &address, &ignored);
+}
+
 struct expr *check_kernel_symbol(struct compiler *c, const struct node *name, bool is_read)
 {
     const char *module;

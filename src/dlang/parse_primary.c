@@ -126,6 +126,7 @@ static const struct query {
     { "__has_member", NODE_HAS_MEMBER, true, true },
     { "__has_type", NODE_HAS_TYPE, true, false },
     { "__has_enumerator", NODE_HAS_ENUMERATOR, false, true },
+    { "__has_symbol", NODE_HAS_SYMBOL, false, true },
 };
 
 static bool parse_query(struct parser *p, struct node *node, const struct query *query)

@@ -38,6 +38,7 @@ struct probe_argument {
     const char *native_name;
     const char *translated_name; /* such as "psinfo_t *"; NULL if it is used as it is */
     unsigned source;
+    bool is_known_by_arg0; /* as a number it is arg0, since what is translated may be a copy */
 };
 
 struct probe_signature {

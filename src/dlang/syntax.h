@@ -26,6 +26,7 @@ enum node_kind {
     NODE_HAS_MEMBER,     /* likewise */
     NODE_HAS_TYPE,       /* `type` */
     NODE_HAS_ENUMERATOR, /* `text` */
+    NODE_HAS_SYMBOL,     /* likewise */
 };
 
 typedef VEC(const struct node *) node_list;

@@ -10,6 +10,7 @@ struct translation {
     struct expr expr;
     struct expr *input;
     const struct translator *translator;
+    bool is_known_by_arg0;
 };
 
 bool is_translation(const struct expr *expr)
@@ -193,8 +194,19 @@ struct expr *materialize(struct compiler *c, struct expr *expr)
     return whole && expr->type->kind == TYPE_POINTER ? address_of(c, whole) : whole;
 }
 
+struct expr *known_by_arg0(struct expr *translation)
+{
+    if (translation)
+        ((struct translation *)translation)->is_known_by_arg0 = true;
+    return translation;
+}
+
 struct expr *as_operand(struct compiler *c, struct expr *expr)
 {
+    if (expr && is_translation(expr) && expr->type->kind == TYPE_POINTER &&
+        ((struct translation *)expr)->is_known_by_arg0)
+        return convert(c, new_expr(c, EXPR_ARGUMENT, &type_int64, expr->where, 0),
+                       &type_void_pointer);
     if (expr && is_translation(expr) && expr->type->kind == TYPE_POINTER &&
         type_is_scalar(expr->operands[0]->type))
         return convert(c, expr->operands[0], &type_void_pointer);

@@ -115,8 +115,12 @@ enum subroutine {
     SUBR_CGROUP_PATH, /* string __cgroup_path(struct cgroup *) */
     SUBR_PID_NAMESPACE, /* void *__pid_namespace(): dtrace's, or NULL if that is the first */
     SUBR_MACHINE_FACT,  /* int64_t __machine_fact(index): see runtime/facts.h */
-    SUBR_STACK,         /* one constant operand, the frames; the type says kernel or user */
-    SUBR_SYMBOL,        /* one operand, the address; the type says how it prints */
+    SUBR_MOUNT_OF,      /* __mount_of(dentry, link's offset, is a ring): see runtime/mounts.bpf.c */
+    SUBR_DECLINE,       /* these three are for adapters: see compiler_check_adapter() */
+    SUBR_REPEAT,
+    SUBR_CARRIED,
+    SUBR_STACK,  /* one constant operand, the frames; the type says kernel or user */
+    SUBR_SYMBOL, /* one operand, the address; the type says how it prints */
 };
 
 enum action_kind {

@@ -33,6 +33,7 @@ bool derived_signature(struct catalog *catalog, const struct provided_probe *pro
         signature->arguments[signature->count++] = (struct probe_argument){
             .native_name = row->arguments[i].native,
             .translated_name = row->arguments[i].translated,
+            .is_known_by_arg0 = row->arguments[i].is_known_by_arg0,
             .source = row->sources ? (unsigned)(row->sources[i] - '0') : i,
         };
     return true;
@@ -86,6 +87,8 @@ static enum outcome plan_source(struct catalog *catalog, const struct probe *pro
          variant < end_of_source(first) && best != OUTCOME_PLANNED; variant++) {
         enum outcome outcome = try_variant(catalog, variant, &site, reason);
         best = MAX(best, outcome);
+        if (outcome == OUTCOME_PLANNED && variant->needs)
+            plan_source(catalog, probe, variant->needs, sites, &(struct error){ 0 });
     }
     if (best == OUTCOME_PLANNED && !(site.is_silent && is_planned(sites, &site))) {
         struct site *added = add_site(catalog, sites, site.event);

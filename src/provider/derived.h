@@ -17,6 +17,7 @@ struct variant {
     const char *adapter;    /* if it sets no __arg[], the probe gets the hook's own arguments */
     /* It keeps state for other rows and fires nothing. Probes that list the same one share it. */
     bool is_silent;
+    const struct variant *needs; /* a silent source that is wanted only if this row is chosen */
 };
 
 struct derived_probe {
@@ -24,6 +25,7 @@ struct derived_probe {
     /* `source` is filled in: element i of args[] is __arg[i], unless `sources` says otherwise. */
     struct derived_argument {
         const char *native, *translated; /* type names; the list ends at a NULL native */
+        bool is_known_by_arg0;
     } arguments[PROBE_MAX_ARGUMENTS];
     const char *sources;            /* a digit for each argument, or NULL */
     const struct variant *variants; /* ends with a row whose hook is NULL */

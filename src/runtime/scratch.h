@@ -59,6 +59,7 @@ struct scratch {
     X(trim_stack, 3)        \
     X(file_path, 2)         \
     X(cgroup_path, 2)       \
+    X(mount_of, 3)          \
     X(command_line, 2)
 
 /* The same for those that run before there is scratch space, and take only numbers. */

@@ -287,7 +287,7 @@ static void assemble_instruction(struct assembler *as, const struct ir_instructi
         emit(as, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
         break;
     case IR_PARAMETER:
-        deliver(as, instruction, BPF_REG_1);
+        deliver(as, instruction, BPF_REG_1 + instruction->detail);
         break;
     case IR_CALL:
         assemble_call(as, instruction, BPF_PSEUDO_CALL, instruction->detail);

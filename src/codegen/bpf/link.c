@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/embedded.h"
+#include "codegen/bpf/rounds.h"
 
 static const char *const routine_symbols[] = {
 #define X(name, operands) "rt_" #name,
@@ -218,6 +219,10 @@ bool link_program(struct arena *arena, const struct link_input *input,
     *program = (struct linked_program){ 0 };
     struct linker linker = { .arena = arena, .input = input, .program = program, .err = err };
     begin_function(&linker, input->types->local_function_id);
+    if (input->has_rounds) {
+        assemble_rounds(arena, &program->code);
+        begin_function(&linker, input->types->local_function_id);
+    }
     if (!add_generated(&linker, main))
         return false;
     for (size_t i = 0; i < linker.functions.count; i++) {

@@ -21,6 +21,7 @@ struct link_input {
     const struct type_info *types;
     const uint64_t *settings;          /* by enum setting */
     const struct ir_function *handler; /* rewritten; NULL if there is no ERROR clause */
+    bool has_rounds;                   /* `main` is one round: see codegen/bpf/rounds.h */
 };
 
 struct linked_program {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/bpf.h>
 
+#include "codegen/bpf/rounds.h"
 #include "dlang/tree.h"
 #include "runtime/scratch.h"
 
@@ -26,6 +27,7 @@ struct rewriter {
     const struct rewrite_input *input;
     struct ir_function *ir;
     struct ir_value context;
+    struct ir_value rounds;        /* points to a struct rounds, if the function is a round */
     struct ir_value *replacements; /* by old register; IR_NOTHING if it stays */
     struct origin *origins;        /* by old register */
     struct error *err;
@@ -370,6 +372,12 @@ static struct ir_value rewrite_abstract(struct rewriter *rw,
             IR_OPERANDS(ir_get(ir, IR_MAP, MAP_threads), current_task(rw), ir_constant(0), detail));
     case IR_RAISE:
         return HELPER(rw, send_signal, IR_OPERANDS(operands[0]));
+    case IR_REPEAT:
+        round_repeat(ir, rw->rounds, operands);
+        return IR_NO_VALUE;
+    case IR_CARRIED:
+        return rw->input->is_round ? round_carried(ir, rw->rounds, instruction->detail)
+                                   : ir_constant(0);
     case IR_FIRING_ID:
         return as_address(rw, rw->context);
     case IR_CONTINUE:
@@ -406,6 +414,8 @@ static void rewrite_instruction(struct rewriter *rw, struct ir_instruction instr
             from.offset = (int64_t)((uint64_t)from.offset + (uint64_t)operands[1].number);
             rw->origins[instruction.result] = from;
         }
+    } else if (instruction.op == IR_RETURN && rw->input->is_round) {
+        round_end(rw->ir, rw->rounds);
     } else if (instruction.op == IR_RETURN && rw->input->event->is_shared) {
         IR_APPEND(rw->ir, IR_RETURN, IR_OPERANDS(ir_constant(1)));
     } else if (instruction.op == IR_BRANCH) {
@@ -424,11 +434,11 @@ bool rewrite_for_kernel(const struct rewrite_input *input, const struct ir_funct
     struct rewriter rw = {
         .input = input,
         .ir = to,
-        .context = ir_get(to, IR_PARAMETER, 0),
         .replacements = NEW_ARRAY(to->arena, struct ir_value, from->last_register + 1),
         .origins = NEW_ARRAY(to->arena, struct origin, from->last_register + 1),
         .err = err,
     };
+    rw.context = input->is_round ? round_begin(to, &rw.rounds) : ir_get(to, IR_PARAMETER, 0);
     VEC_EACH (instruction, &from->code)
         rewrite_instruction(&rw, *instruction);
     ir_prune(to);

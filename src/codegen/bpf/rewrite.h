@@ -9,6 +9,7 @@ struct rewrite_input {
     const struct event_access *event;
     const uint64_t *settings; /* by enum setting */
     struct liberties liberties;
+    bool is_round; /* it is called as codegen/bpf/rounds.h describes */
 };
 
 /* `to` is empty but for its arena. */

@@ -41,7 +41,7 @@
     X(JUMP, false)                                                                                \
     X(BRANCH, false) /* if a `detail` b */                                                        \
     X(RETURN, false)                                                                              \
-    X(PARAMETER, true)     /* only as the first instruction */                                    \
+    X(PARAMETER, true)     /* number `detail`; only as the first instruction */                   \
     X(CALL, false)         /* routine `detail` */                                                 \
     X(CALL_HANDLER, false) /* the ERROR clauses */                                                \
     X(STATE, true)         /* pointer to `offset` in the run's own memory */                      \
@@ -68,6 +68,8 @@
     X(RAISE, false)    /* signal a to the current process; 0 if sent */                           \
     X(FIRING_ID, true) /* differs between the firings in progress on a CPU */                     \
     X(CONTINUE, false) /* goes on in part `detail`; comes back only if that is gone */            \
+    X(REPEAT, false)   /* the firing runs again after it returns, carrying a and b */             \
+    X(CARRIED, true)   /* value `detail` of the REPEAT before, or 0 */                            \
     /* Made by the kernel's rewriting. */                                                         \
     X(HELPER, false)                                                                              \
     X(PURE_HELPER, true)                                                                          \

@@ -123,6 +123,7 @@ static size_t begin_piece(struct framer *f, const struct expr *piece)
     }
     l->uses_scratch = false;
     l->fault_exit = current_exits(f).fault;
+    l->skip_exit = current_exits(f).skip;
     return l->ir->code.count;
 }
 

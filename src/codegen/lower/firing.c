@@ -110,10 +110,23 @@ static void continue_in_new_part(struct framer *f, function_list *parts)
         take_slot(f, resume_slot);
 }
 
+static bool is_repeat(const struct expr *expr, const void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_CALL && expr->subroutine == SUBR_REPEAT;
+}
+
+bool firing_has_rounds(const struct firing *firing)
+{
+    return firing->adapter && count_in_clause(firing->adapter, is_repeat);
+}
+
 static void lower_clauses(struct framer *f, function_list *parts)
 {
     struct lower *l = &f->l;
     bool shares_claim = plan_sharing(f);
+    /* A tail call would never come back for the next round. */
+    bool may_be_cut = !firing_has_rounds(l->firing);
     lower_gate(f);
     if (l->firing->adapter)
         lower_adapter(f, l->firing->adapter);
@@ -122,7 +135,7 @@ static void lower_clauses(struct framer *f, function_list *parts)
     if (shares_claim && !f->is_claimed)
         take_slot(f, claim_slot);
     VEC_EACH (enabling, &l->firing->enablings) {
-        if (l->enabling && l->ir->code.count > part_budget(parts->count))
+        if (may_be_cut && l->enabling && l->ir->code.count > part_budget(parts->count))
             continue_in_new_part(f, parts);
         if (l->failed)
             return;

@@ -113,7 +113,7 @@ struct lower {
     const struct enabling *enabling;
     uint64_t probe_tables[PROBE_PART_COUNT + 1]; /* by selector: each part, then the id */
     uint32_t statement;
-    ir_label fault_exit;
+    ir_label fault_exit, skip_exit;
     struct ir_value thread_storage; /* a pointer or 0, once the clause has looked */
     bool caches_clock;
     struct writer record;
@@ -264,6 +264,8 @@ void lower_aggregate(struct lower *l, const struct expr *expr);
 
 /* firing.c */
 typedef VEC(struct ir_function) function_list;
+/* Whether its adapter can ask for it to be run again. Such a firing has one part. */
+bool firing_has_rounds(const struct firing *firing);
 bool lower_firing(struct unit *unit, const struct firing *firing, function_list *parts,
                   struct error *err);
 bool lower_handler(struct unit *unit, const struct firing *firing, struct ir_function *function,

@@ -165,6 +165,16 @@ static struct ir_value scalar_call(struct lower *l, const struct expr *call,
         return pid_namespace(l);
     case SUBR_MACHINE_FACT:
         return machine_fact(l, where, operands[0]);
+    case SUBR_MOUNT_OF:
+        return CALL(l, mount_of, operands[0], operands[1], operands[2]);
+    case SUBR_DECLINE:
+        ir_jump(l->ir, l->skip_exit);
+        return IR_NO_VALUE;
+    case SUBR_REPEAT:
+        IR_APPEND(l->ir, IR_REPEAT, IR_OPERANDS(operands[0], operands[1]));
+        return IR_NO_VALUE;
+    case SUBR_CARRIED:
+        return ir_get(l->ir, IR_CARRIED, !ir_is(operands[0], 0));
     case SUBR_RAND:
         return ir_immediate(l->ir, IR_AND, ir_get(l->ir, IR_RANDOM, 0), INT32_MAX);
     case SUBR_SPECULATION:
@@ -204,6 +214,10 @@ struct value lower_call(struct lower *l, const struct expr *call)
     case SUBR_RAND:
     case SUBR_SPECULATION:
     case SUBR_UREGS:
+    case SUBR_MOUNT_OF:
+    case SUBR_DECLINE:
+    case SUBR_REPEAT:
+    case SUBR_CARRIED:
     case SUBR_PID_NR:
     case SUBR_PID_NAMESPACE:
     case SUBR_MACHINE_FACT:
