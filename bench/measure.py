@@ -79,14 +79,19 @@ def peak_mib(command: Command) -> Sampler:
 
 def added_ns(tracer: Command, call: str, is_traced: bool = True) -> Sampler:
     """What the tracer adds to one system call, against a bare run made just before."""
-    workload = [str(PROGRAMS / "syscall_loop"), call]
+    return added_to_workload(tracer, [str(PROGRAMS / "syscall_loop"), call], is_traced)
 
+
+def added_to_workload(
+    tracer: Command, workload: Command, is_traced: bool = True, may_lose: float = 0
+) -> Sampler:
     def sample() -> float:
         bare = read_workload(run(workload).stdout)
         output = run([*tracer, "-c", " ".join(workload)]).stdout
         traced = read_workload(output)
         counted = events_counted(output)
-        if counted != traced.calls * is_traced:
+        expected = traced.calls * is_traced
+        if not expected * (1 - may_lose) <= counted <= expected:
             raise MeasurementError(f"{tracer[0]} counted {counted} of {traced.calls} calls")
         return traced.each_ns - bare.each_ns
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from measure import (
+    PROGRAMS,
     Sampler,
     added_ns,
     added_to_switch_ns,
+    added_to_workload,
     bpftrace,
     dtrace,
     elapsed_ms,
@@ -74,6 +76,18 @@ OFF_CPU = dtrace("sched:::off-cpu /pid == $target/ { @[execname] = quantize(args
 THEIR_OFF_CPU = bpftrace(
     "tracepoint:sched:sched_switch /pid == cpid/ { @[comm] = hist(args->next_prio); }"
 )
+DISK_LOOP = [str(PROGRAMS / "disk_loop")]
+IO = dtrace(
+    """io:::start /pid == $target/ { started[arg0] = timestamp; }
+    io:::done /started[arg0]/ { @ = quantize(timestamp - started[arg0]); started[arg0] = 0; }"""
+)
+THEIR_IO = bpftrace(
+    """tracepoint:block:block_getrq /pid == cpid/ { @started[args->dev, args->sector] = nsecs; }
+    tracepoint:block:block_rq_complete /@started[args->dev, args->sector]/ {
+        @ = hist(nsecs - @started[args->dev, args->sector]);
+        delete(@started[args->dev, args->sector]);
+    }"""
+)
 
 ROWS = [
     Row(
@@ -134,6 +148,15 @@ ROWS = [
         added_ns(LATENCY, "pwrite64"),
         added_ns(THEIR_LATENCY, "pwrite64"),
         Target("<=", 0.5),
+    ),
+    Row(
+        "io",
+        "time added to a block I/O by a histogram of its latency",
+        "ns",
+        added_to_workload(IO, DISK_LOOP),
+        # bpftrace misses some of these events, which can only make it look cheaper.
+        added_to_workload(THEIR_IO, DISK_LOOP, may_lose=0.25),
+        Target("<=", 1),
     ),
     Row(
         "bystander",

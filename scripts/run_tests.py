@@ -70,6 +70,7 @@ def run_sanitized(arguments: list[str]) -> Tally:
 
 def run_guest(arguments: list[str]) -> Tally:
     tally: Tally = Counter()
+    subprocess.check_call([ROOT / "scripts/nfs_server", "fetch"])
     for kernel in os.environ.get("KERNELS", "").split() or GUEST_KERNELS:
         announce(f"end-to-end tests on Debian's Linux {kernel}, under QEMU")
         report = fresh_report(f"guest-{kernel}")

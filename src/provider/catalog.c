@@ -15,6 +15,7 @@ static const struct provider *const providers[] = {
     &sched_provider,
     &sysinfo_provider,
     &vminfo_provider,
+    &io_provider,
     &ip_provider,
     &tcp_provider,
     &udp_provider,

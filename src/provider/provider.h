@@ -81,6 +81,7 @@ extern const struct provider dtrace_provider, profile_provider, syscall_provider
 extern const struct provider proc_provider, sched_provider, sysinfo_provider, vminfo_provider;
 extern const struct provider sdt_provider, rawtp_provider, fbt_provider, rawfbt_provider;
 extern const struct provider ip_provider, tcp_provider, udp_provider, lockstat_provider;
+extern const struct provider io_provider;
 
 static inline const struct provided_probe *provided(const struct probe *probe)
 {

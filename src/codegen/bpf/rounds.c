@@ -20,13 +20,13 @@ void assemble_rounds(struct arena *arena, bpf_code *code)
     };
     static const struct bpf_insn loop[] = {
         { BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_3, BPF_REG_10, 0, 0 },
-        { BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_3, 0, 0, -(int)sizeof(struct rounds) },
+        { BPF_ALU64 | BPF_ADD, BPF_REG_3, 0, 0, -(int)sizeof(struct rounds) },
         { STORE, BPF_REG_3, BPF_REG_1, FIELD(context), 0 },
         { SET, BPF_REG_4, 0, 0, 0 },
         { STORE, BPF_REG_3, BPF_REG_4, FIELD(is_last), 0 },
         { STORE, BPF_REG_3, BPF_REG_4, FIELD(carried[0]), 0 },
         { STORE, BPF_REG_3, BPF_REG_4, FIELD(carried[1]), 0 },
-        { BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_FUNC, 0, TO_THE_ROUND },
+        { BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_FUNC, 0, TO_THE_ROUND },
         { 0 },
         { SET, BPF_REG_1, 0, 0, MOST_ROUNDS },
         { BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_loop },
