@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from harness import dtrace, eventually, output_of
+from harness import dtrace, eventually
 
 COUNT = 5
 WRITER, READER = 0, 1
@@ -36,7 +36,10 @@ def events(scene, clauses, count=COUNT):
             lock = arg0 == 100 ? (int64_t)({LOCKS[scene]}) : 0;
             began = timestamp;
         }}"""
-    lines = output_of(program + clauses, "-c", f"locks {scene} {count}").strip().splitlines()
+    result = dtrace("-qn", program + clauses, "-c", f"locks {scene} {count}").succeeded()
+    # An interrupt may take some other lock while a probe runs, and is then skipped and counted.
+    assert [line for line in result.complaints if "recursion drop" not in line] == []
+    lines = result.out.strip().splitlines()
     return [[int(word) if word.isdigit() else word for word in line.split()] for line in lines]
 
 
