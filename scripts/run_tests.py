@@ -5,7 +5,12 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import repeat
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -68,15 +73,28 @@ def run_sanitized(arguments: list[str]) -> Tally:
     return read_tally(report, subprocess.call(command, cwd=ROOT, env=environment))
 
 
+def run_in_guest(kernel: str, arguments: list[str], output: IO[bytes] | None) -> Tally:
+    report = fresh_report(f"guest-{kernel}")
+    command = [str(ROOT / "scripts/guest"), "--kernel", kernel, "--share", str(REPORTS), "--"]
+    command += [*PYTEST, f"--junitxml={report}", *arguments]
+    return read_tally(report, subprocess.call(command, cwd=ROOT, stdout=output, stderr=output))
+
+
 def run_guest(arguments: list[str]) -> Tally:
+    """The guests run side by side, so the output of all but the first waits its turn."""
+    kernels = os.environ.get("KERNELS", "").split() or GUEST_KERNELS
     tally: Tally = Counter()
     subprocess.check_call([ROOT / "scripts/nfs_server", "fetch"])
-    for kernel in os.environ.get("KERNELS", "").split() or GUEST_KERNELS:
-        announce(f"end-to-end tests on Debian's Linux {kernel}, under QEMU")
-        report = fresh_report(f"guest-{kernel}")
-        command = [str(ROOT / "scripts/guest"), "--kernel", kernel, "--share", str(REPORTS), "--"]
-        command += [*PYTEST, f"--junitxml={report}", *arguments]
-        tally += read_tally(report, subprocess.call(command, cwd=ROOT))
+    with ExitStack() as stack:
+        outputs = [None, *(stack.enter_context(TemporaryFile()) for _ in kernels[1:])]
+        pool = stack.enter_context(ThreadPoolExecutor(len(kernels)))
+        runs = pool.map(run_in_guest, kernels, repeat(arguments), outputs)
+        for kernel, output in zip(kernels, outputs, strict=True):
+            announce(f"end-to-end tests on Debian's Linux {kernel}, under QEMU")
+            tally += next(runs)
+            if output:
+                output.seek(0)
+                print(output.read().decode(errors="replace"), end="", flush=True)
     return tally
 
 
