@@ -26,6 +26,8 @@ static int refused(int cause, const char *what, struct error *err)
         error_set(err, NOWHERE, 0,
                   "tracing needs root, or the capabilities CAP_BPF and CAP_PERFMON, outside any "
                   "user namespace; run it with sudo");
+    else if (cause == E2BIG || cause == ENOMEM)
+        error_set(err, NOWHERE, 0, "the kernel has no room for %s; ask for less", what);
     else if (cause == ENOSYS)
         error_set(err, NOWHERE, 0, "this kernel has no BPF; use one built with CONFIG_BPF_SYSCALL");
     else
