@@ -15,9 +15,10 @@ int main(int argc, char **argv)
 {
     (void)argc;
     struct stat status;
-    fstatat(AT_FDCWD, "/dev", &status, 0);
+    char path[] = "/dev"; /* on a page that is in memory, so any kernel can read it at entry */
+    fstatat(AT_FDCWD, path, &status, 0);
     for (int i = 0; i < 2; i++)
-        fstatat(AT_FDCWD, "/dev", &status, AT_SYMLINK_NOFOLLOW);
+        fstatat(AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW);
     for (int i = 0; i < 3; i++)
         fstatat(77, "", &status, AT_EMPTY_PATH);
     for (int i = 0; i < 4; i++)

@@ -259,8 +259,16 @@ static struct ir_value copy_once(struct rewriter *rw, bool is_string, bool from_
         { BPF_FUNC_probe_read_kernel, BPF_FUNC_probe_read_user },
         { BPF_FUNC_probe_read_kernel_str, BPF_FUNC_probe_read_user_str },
     };
-    return IR_PRODUCE(rw->ir, IR_HELPER, .detail = helpers[is_string][from_user],
-                      IR_OPERANDS(operands[0], operands[1], operands[2]));
+    struct ir_value result = IR_PRODUCE(rw->ir, IR_HELPER, .detail = helpers[is_string][from_user],
+                                        IR_OPERANDS(operands[0], operands[1], operands[2]));
+    if (!is_string || !from_user)
+        return result;
+    /* Older kernels do not count the terminator of an empty string. */
+    ir_label counted = ir_new_label(rw->ir);
+    ir_jump_unless_zero(rw->ir, result, counted);
+    ir_move(rw->ir, result, ir_constant(1));
+    ir_bind(rw->ir, counted);
+    return result;
 }
 
 /* The operands are the destination, the size and the source. Only a copy that fails may sleep. */

@@ -263,10 +263,9 @@ static struct target active_half(struct lower *l, ir_label missing)
     struct ir_function *ir = l->ir;
     /* The consumer waits for the slots, so one must be held even if no scratch space is used. */
     scratch_pointer(l);
-    struct ir_value cpu = l->cpu_state.kind ? l->cpu_state : cpu_state_pointer(l, missing);
     struct ir_value first = ir_immediate(ir, IR_MULTIPLY, ir_get(ir, IR_CONTEXT, BUILTIN_CPU), 2);
-    struct ir_value active =
-        ir_load(ir, cpu, offsetof(struct cpu_state, buffers[BUFFER_AGGREGATIONS].active), WORD);
+    struct ir_value active = ir_load(
+        ir, l->cpu_state, offsetof(struct cpu_state, buffers[BUFFER_AGGREGATIONS].active), WORD);
     struct target target = { .half_index = ir_binary(ir, IR_ADD, first, active) };
     target.half =
         IR_PRODUCE(ir, IR_MEMORY, .detail = MAP_aggregations, IR_OPERANDS(target.half_index));

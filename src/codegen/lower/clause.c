@@ -74,6 +74,20 @@ void resume_slot(struct framer *f, ir_label none)
                   none);
 }
 
+/* Older verifiers take no key or value from a function's parameter, so the slot is found anew. */
+void share_slot(struct framer *f, struct ir_value scratch, ir_label none)
+{
+    struct lower *l = &f->l;
+    ir_jump_if_zero(l->ir, scratch, none);
+    struct ir_value address = address_at(l, (struct location){ SPACE_OWN, scratch, -SLOTS_OFFSET });
+    begin_slot(f);
+    ir_move(l->ir, l->cpu_state, cpu_state_pointer(l, none));
+    struct ir_value offset =
+        ir_binary(l->ir, IR_SUBTRACT, address,
+                  address_at(l, (struct location){ SPACE_OWN, l->cpu_state, 0 }));
+    point_at_slot(f, ir_binary(l->ir, IR_DIVIDE, offset, setting(l, SETTING_slot_size)), none);
+}
+
 static void give_back(struct framer *f)
 {
     ir_store(f->l.ir, f->busy, SLOT_BUSY, 4, ir_constant(0));

@@ -29,6 +29,9 @@ void claim_slot(struct framer *f, ir_label none);
 /* Takes up the slot that an earlier part of the firing claimed. */
 void resume_slot(struct framer *f, ir_label none);
 
+/* For the handler: works in the slot that its caller passes. */
+void share_slot(struct framer *f, struct ir_value scratch, ir_label none);
+
 /* Ends the firing, giving back the slot if one is claimed. */
 void leave(struct framer *f);
 /* The same, out of line, for control that jumps to `label`. */

@@ -184,10 +184,9 @@ bool lower_handler(struct unit *unit, const struct firing *firing, struct ir_fun
     struct framer f = new_framer(unit, firing, err);
     f.l.ir = function;
     f.l.is_handler = true;
-    f.l.scratch = ir_get(function, IR_PARAMETER, 0);
     f.is_claimed = true;
     ir_label null = ir_new_label(function);
-    ir_jump_if_zero(function, f.l.scratch, null);
+    share_slot(&f, ir_get(function, IR_PARAMETER, 0), null);
     leave_at(&f, null);
     VEC_EACH (enabling, &firing->enablings)
         lower_clause(&f, enabling);

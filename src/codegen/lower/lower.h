@@ -107,7 +107,7 @@ struct lower {
     size_t probe_count;
 
     struct ir_value scratch;
-    struct ir_value cpu_state; /* set along with the scratch pointer, but not in the handler */
+    struct ir_value cpu_state; /* set along with the scratch pointer */
     bool uses_scratch;
 
     const struct enabling *enabling;
