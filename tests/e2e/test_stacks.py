@@ -61,7 +61,9 @@ def test_error_clause_sees_the_stack_of_the_fault():
 
 
 def test_profile_stack_starts_at_the_interrupted_instruction():
-    program = """profile-997 /pid == $target && arg0/ { printf("%a%k", arg0, stack(1)); exit(0); }"""
+    program = (
+        """profile-997 /pid == $target && arg0/ { printf("%a%k", arg0, stack(1)); exit(0); }"""
+    )
     output = output_of(program, "-c", "dd if=/dev/zero of=/dev/null bs=1M").split()
     assert output[0] == output[1]
 
