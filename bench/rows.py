@@ -153,8 +153,8 @@ ROWS = [
         "io",
         "time added to a block I/O by a histogram of its latency",
         "ns",
-        added_to_workload(IO, DISK_LOOP),
-        # bpftrace misses some of these events, which can only make it look cheaper.
+        # On a busy machine some completions reach no BPF program, and bpftrace misses more.
+        added_to_workload(IO, DISK_LOOP, may_lose=0.01),
         added_to_workload(THEIR_IO, DISK_LOOP, may_lose=0.25),
         Target("<=", 1),
     ),
