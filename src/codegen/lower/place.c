@@ -381,10 +381,12 @@ static struct value assign(struct lower *l, const struct place *place, const str
     bool is_text = target->type->kind == TYPE_STRING;
     bool is_dynamic =
         target->kind == EXPR_VARIABLE && home_of(l, target->variable).kind >= HOME_THREAD;
-    /* A copy that faults half-way must not spoil the variable. */
+    /* A copy that faults half-way must not spoil a variable, but an adapter's own end with it. */
+    bool is_expendable = l->in_adapter && place->variable && place->variable->scope == SCOPE_FIRING;
     if (is_text && (value.is_raw || (is_dynamic && !value.literal))) {
         value = own_text(l, source->where, value);
-    } else if (!is_text && !type_is_scalar(target->type) && value.at.space != SPACE_OWN) {
+    } else if (!is_text && !type_is_scalar(target->type) && value.at.space != SPACE_OWN &&
+               !is_expendable) {
         struct location copy = temporary(l, target->type->size);
         copy_bytes(l, source->where, copy, value.at, target->type->size);
         value.at = copy;

@@ -74,8 +74,8 @@ TEST(adapters_share_variables_with_each_other_only)
     assert_false(compiler_check_adapter(h.compiler, "bad", "/mine/", &event, &clause, &h.error));
     assert_contains(h.error.text, "unknown variable 'mine'");
     assert_false(
-        compiler_check_adapter(h.compiler, "bad", "{ __arg[12] = 1 }", &event, &clause, &h.error));
-    assert_contains(h.error.text, "__arg[0] to __arg[11]");
+        compiler_check_adapter(h.compiler, "bad", "{ __arg[32] = 1 }", &event, &clause, &h.error));
+    assert_contains(h.error.text, "__arg[0] to __arg[31]");
     harness_close(&h);
 }
 

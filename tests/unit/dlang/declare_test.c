@@ -109,7 +109,7 @@ TEST(bad_inlines_and_translators_are_refused)
         { "struct o { int a; }; BEGIN { xlate <struct o> (1) }",
           "no translator from int to struct o" },
         { "BEGIN { xlate <int> (1) }", "xlate gives a structure" },
-        { "BEGIN {\n cwd }", "test.d:2:2: struct task_struct is not defined (in proc.d:" },
+        { "BEGIN {\n cwd }", "test.d:2:2: struct task_struct is not defined (in files.d:" },
     };
     CHECK_EXAMPLES(examples, MUST_FAIL);
 }
