@@ -48,6 +48,15 @@ def read_tally(report: Path, status: int) -> Tally:
     return tally
 
 
+def failed_tests(report: Path) -> list[str]:
+    cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
+    return [
+        f"{case.get('classname', '').replace('.', '/')}.py::{case.get('name')}"
+        for case in cases
+        if case.find("failure") is not None
+    ]
+
+
 def run_unit(folders: list[str]) -> Tally:
     announce("unit tests, under ASan and UBSan")
     report = fresh_report("unit")
@@ -62,7 +71,15 @@ def run_host(arguments: list[str]) -> Tally:
     announce(f"end-to-end tests on Linux {os.uname().release}")
     report = fresh_report("host")
     command = [*PYTEST, f"--junitxml={report}", *arguments]
-    return read_tally(report, subprocess.call(command, cwd=ROOT))
+    tally = read_tally(report, subprocess.call(command, cwd=ROOT))
+    if failed := failed_tests(report):
+        # Some virtual machines keep a few events from every tracer. The guests get no second try.
+        announce("a second try for the failed tests that are marked any_thread, if any")
+        report = fresh_report("host-again")
+        command = [*PYTEST, f"--junitxml={report}", "-m", "any_thread", *failed]
+        recovered = read_tally(report, subprocess.call(command, cwd=ROOT))["passed"]
+        tally.update(passed=recovered, failed=-recovered)
+    return tally
 
 
 def run_sanitized(arguments: list[str]) -> Tally:

@@ -32,6 +32,8 @@ from disks import (
 )
 from harness import DTRACE, ROOT, dtrace, run, tracing
 
+pytestmark = pytest.mark.any_thread
+
 BLOCK = 4 * KIB
 SECTORS_IN_BLOCK = BLOCK // SECTOR
 

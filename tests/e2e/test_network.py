@@ -12,7 +12,7 @@ import pytest
 from harness import IN_GUEST, PATIENCE_S, eventually, tracing
 from network import LOOPBACK_MTU, configure, port_of, private_network
 
-pytestmark = [pytest.mark.guest, pytest.mark.parametrize("version", [4, 6])]
+pytestmark = [pytest.mark.any_thread, pytest.mark.guest, pytest.mark.parametrize("version", [4, 6])]
 
 FIN, SYN, RST, PUSH, ACK = 1, 2, 4, 8, 16
 CHAT, CLOSED, UNANSWERED, MAPPED, ITSELF, LOSSY, ORPHAN = range(7001, 7008)

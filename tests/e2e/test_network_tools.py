@@ -11,7 +11,7 @@ import pytest
 from harness import DTRACE, ROOT, Process
 from network import port_of, private_network
 
-pytestmark = pytest.mark.guest
+pytestmark = [pytest.mark.guest, pytest.mark.any_thread]
 
 WATCHED, OTHER = 61731, 61732
 

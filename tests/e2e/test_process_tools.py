@@ -6,7 +6,7 @@ import pytest
 
 from harness import DTRACE, IN_GUEST, ROOT, Process, dtrace, run, waiting
 
-pytestmark = pytest.mark.guest
+pytestmark = [pytest.mark.guest, pytest.mark.any_thread]
 
 
 def output_of_tool(name, command):

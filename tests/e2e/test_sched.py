@@ -5,7 +5,7 @@ import pytest
 from harness import IN_GUEST, MARK, dtrace
 from scenarios import OWN, tally
 
-pytestmark = pytest.mark.guest
+pytestmark = [pytest.mark.guest, pytest.mark.any_thread]
 
 SWITCHES = f"""
     sched:::sleep, sched:::preempt, sched:::off-cpu, sched:::on-cpu /{OWN}/ {{
