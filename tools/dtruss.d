@@ -65,6 +65,7 @@ BEGIN
 	shape["execveat"] = "asxxx"; shape["statx"] = "asxxx"; shape["rseq"] = "xuxx";
 	shape["clone3"] = "xu"; shape["close_range"] = "uux"; shape["openat2"] = "asxu";
 	shape["faccessat2"] = "asox";
+	shape["rt_sigreturn"] = "-";
 }
 
 self int64_t argument[6];
@@ -105,7 +106,7 @@ inline string number[char kind, int64_t value] =
 inline string before[int i] = strjoin(i > 0 && kind[i] != '-' ? ", " : "", is_text[i] ? "\"" : "");
 inline string shown[int i] = is_text[i] ? text[kind[i], self->argument[i]] : number[kind[i], self->argument[i]];
 inline string after[int i] = !is_text[i] ? "" :
-    (kind[i] == 'R' || kind[i] == 'W') && this->result > SHOWN_BYTES ? "\"..." : "\"";
+    (kind[i] == 'R' || kind[i] == 'W') && this->result > strlen(shown[i]) ? "\"..." : "\"";
 inline string outcome =
     !this->has_returned ? "?" :
     errno ? strjoin("-1 ", errno_name[errno]) :
@@ -134,7 +135,7 @@ syscall:::return
 	this->result = arg0;
 }
 
-syscall:::return, syscall::exit:entry, syscall::exit_group:entry
+syscall:::return, syscall::exit:entry, syscall::exit_group:entry, syscall::rt_sigreturn:entry
 /self->is_inside/
 {
 	this->shape = shape[probefunc] != "" ? shape[probefunc] : "xxxxxx";

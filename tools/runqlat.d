@@ -2,6 +2,8 @@
 /* How long runnable threads wait for a CPU. -c and -p narrow it to a process tree. */
 #pragma D option quiet
 
+uint64_t queued[uintptr_t];
+
 BEGIN
 {
 	printf("Tracing run-queue latency. Interrupt to stop.\n");

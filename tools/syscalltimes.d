@@ -17,9 +17,9 @@ syscall:::entry
 syscall:::return
 /self->started/
 {
+	@on_cpu[probefunc] = sum(vtimestamp - self->cpu_started);
 	@elapsed[probefunc] = sum(timestamp - self->started);
 	@longest[probefunc] = max(timestamp - self->started);
-	@on_cpu[probefunc] = sum(vtimestamp - self->cpu_started);
 	@calls[probefunc] = count();
 	self->started = 0;
 	self->cpu_started = 0;

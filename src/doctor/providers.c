@@ -59,6 +59,7 @@ void report_providers(struct patient *patient)
     struct options options = options_default();
     struct complaints complaints = { patient->arena };
     options.zdefs = true;
+    options.verbose = true;
     struct catalog *catalog = catalog_open(patient->arena, patient->types, &options,
                                            (struct warner){ note, &complaints });
     for (size_t i = 0; catalog_provider_name(i); i++)

@@ -150,7 +150,7 @@ bool catalog_match(struct catalog *catalog, const struct probe_description *desc
         return fail(err, where, 0, "there is no %s provider: %s", provider, absence);
 
     const char *text = description->text;
-    catalog->excuse = NULL;
+    catalog->excuse = absence;
     if (!text[0] || text[strspn(text, "0123456789")])
         return match_names(catalog, &(struct search){ description, where, matches }, err);
 

@@ -173,7 +173,7 @@ bool derived_plan(struct catalog *catalog, const enabled_list *enabled, site_lis
                                         full_name(catalog->arena, wanted[i]), reasons[i]);
         if (provided(wanted[i])->is_named && !is_twinned && !catalog->options->zdefs)
             return fail(err, NOWHERE, 0, "%s", text);
-        if (!is_twinned || !strstr(reasons[i], "neither the kernel"))
+        if (!is_twinned || catalog->options->verbose || !strstr(reasons[i], "neither the kernel"))
             warn_at(catalog->warner, NOWHERE, "%s", text);
     }
     return true;

@@ -13,7 +13,7 @@ static bool match_probes(void *context, const struct probe_description *descript
         return false;
     if (source < run->request->sources.count)
         run->match_counts[source] += matches->count - before;
-    if (matches->count > before || run->options->zdefs)
+    if (matches->count > before)
         return true;
 
     if (catalog_excuse(run->catalog)) {
@@ -21,6 +21,8 @@ static bool match_probes(void *context, const struct probe_description *descript
                 catalog_excuse(run->catalog));
         return true;
     }
+    if (run->options->zdefs)
+        return true;
     const char *const *parts = description->parts;
     const char *suggestion = catalog_suggest(run->catalog, description);
     return fail(err, where, 0, "probe description %s:%s:%s:%s does not match any probes%s",

@@ -53,6 +53,8 @@ def test_runqlat():
     waits = sum(map(int, re.findall(r"\|[@ ]* (\d+) *$", histogram, re.MULTILINE)))
     # Starting, and being preempted, add some; a host may withhold other threads' events.
     assert (200 if IN_GUEST else 100) <= waits < 600
+    lower_bounds_us = map(int, re.findall(r"^ *(\d+) \|@", histogram, re.MULTILINE))
+    assert min(lower_bounds_us) < 1_000_000
 
 
 def test_offcputime():
