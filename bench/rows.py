@@ -157,6 +157,7 @@ ROWS = [
         added_to_workload(IO, DISK_LOOP, may_lose=0.01),
         added_to_workload(THEIR_IO, DISK_LOOP, may_lose=0.25),
         Target("<=", 1),
+        repetitions=25,
     ),
     Row(
         "bystander",

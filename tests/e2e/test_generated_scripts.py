@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import dtrace
+from harness import IN_GUEST, dtrace
 
 DECLARATIONS = """
 struct pair { char small; int64_t big; uint16_t flag:3; int cells[4]; };
@@ -100,5 +100,7 @@ def test_script_loads_and_runs(script, seed):
     result = dtrace("-qs", script(generate(seed)), "-c", "fire 3").succeeded()
     assert "\nreached the end\n" in result.out
     # The scripts do follow wild pointers and indexes, which must cost no more than a fault.
+    # Older kernels also refuse thread storage to a timer that interrupts another use of it.
+    tolerated = re.compile("on enabled probe" + ("|dynamic variable drop" if IN_GUEST else ""))
     said = [line for line in result.complaints if line.startswith("dtrace:")]
-    assert [line for line in said if "on enabled probe" not in line] == []
+    assert [line for line in said if not tolerated.search(line)] == []
