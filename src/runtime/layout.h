@@ -49,11 +49,9 @@ enum fault {
 /* One for each run. Global variables follow it. */
 struct control {
     uint32_t activity;
-    uint32_t exited; /* exit() was called; this holds even if its record was dropped */
-    int64_t exit_status;
+    int64_t exit_status;              /* set even if the record of exit() is dropped */
     int64_t wall_offset_ns;           /* walltimestamp minus timestamp */
     uint64_t zero;                    /* hides constants from the verifier */
-    uint64_t filled;                  /* a buffer is full under the fill policy */
     uint64_t pid_level;               /* how deep the tracer's pid namespace lies */
     uint64_t pid_namespace;           /* its address in the kernel */
     uint64_t root_dentry, root_mount; /* the tracer's, where paths start */

@@ -39,7 +39,6 @@ INLINE uint8_t *reserve(uint64_t size, enum drop_kind loss)
         if (room)
             return room;
     } else if (SETTING(record_policy) == POLICY_FILL) {
-        CONTROL->filled = 1;
         CONTROL->activity = ACTIVITY_STOPPED;
         wake_consumer();
     }

@@ -116,7 +116,6 @@ static struct field stop_tracing(struct lower *l, const struct expr *status)
     write_word(l, &l->record, value);
     struct ir_value control = in_state(l, 0).base;
     ir_store(l->ir, control, CONTROL_FIELD(exit_status), WORD, value);
-    ir_store(l->ir, control, CONTROL_FIELD(exited), 4, ir_constant(1));
     ir_store(l->ir, control, CONTROL_FIELD(activity), 4, ir_constant(ACTIVITY_STOPPED));
     return (struct field){ FIELD_WORD, status->type };
 }
