@@ -24,6 +24,7 @@ static const struct command {
     const char *name, *flag, *short_flag;
     int (*run)(void);
     const char *summary;
+    int (*run_with)(int argc, char **argv); /* for one that takes arguments; argv[0] is its name */
 } commands[] = {
     { "doctor", "", "", doctor, "show what this machine supports, and how to get the rest" },
     { "help", "--help", "-h", help, "show this text" },
@@ -57,8 +58,8 @@ static const struct command *find_command(const char *word)
 int main(int argc, char **argv)
 {
     const struct command *command = argc > 1 ? find_command(argv[1]) : NULL;
-    if (command && argc == 2) {
-        int status = command->run();
+    if (command && (command->run_with || argc == 2)) {
+        int status = command->run_with ? command->run_with(argc - 1, argv + 1) : command->run();
         if (fflush(stdout) == 0 && !ferror(stdout))
             return status;
         perror(PROGRAM ": cannot write the output");
