@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 
 bool file_read_fd(struct arena *arena, int fd, const char *name, size_t limit,
                   struct file_contents *contents, struct error *err)
@@ -34,4 +37,22 @@ bool file_read(struct arena *arena, const char *path, size_t limit, struct file_
     if (fd < 0)
         return fail(err, NOWHERE, errno, "cannot open %s", path);
     return file_read_fd(arena, fd, path, limit, contents, err);
+}
+
+int file_open_regular(int root, const char *path)
+{
+    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+    AUTO_CLOSE int place = root == AT_FDCWD
+                               ? open(path, O_PATH | O_CLOEXEC)
+                               : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+    struct stat status;
+    if (place < 0 || fstat(place, &status) != 0)
+        return -1;
+    if (!S_ISREG(status.st_mode)) {
+        errno = EINVAL;
+        return -1;
+    }
+    char link[32];
+    (void)snprintf(link, sizeof(link), "/proc/self/fd/%d", place);
+    return open(link, O_RDONLY | O_CLOEXEC);
 }
