@@ -42,15 +42,15 @@ static bool create_maps(struct run *run, int btf_fd, struct error *err)
 static bool share_map(struct run *run, enum map_index index, uint8_t **start, struct error *err)
 {
     const struct map_spec *spec = &run->image.maps.items[index];
-    struct mapping mapping = { NULL, (size_t)spec->entries * spec->value_size };
-    if (mapping.size) {
-        mapping.start =
-            mmap(NULL, mapping.size, PROT_READ | PROT_WRITE, MAP_SHARED, run->map_fds[index], 0);
-        if (mapping.start == MAP_FAILED)
+    struct shared_region region = { NULL, (size_t)spec->entries * spec->value_size };
+    if (region.size) {
+        region.start =
+            mmap(NULL, region.size, PROT_READ | PROT_WRITE, MAP_SHARED, run->map_fds[index], 0);
+        if (region.start == MAP_FAILED)
             return fail(err, NOWHERE, errno, "cannot map %s", spec->purpose);
-        VEC_PUSH(run->arena, &run->mappings, mapping);
+        VEC_PUSH(run->arena, &run->regions, region);
     }
-    *start = mapping.start;
+    *start = region.start;
     return true;
 }
 
@@ -191,8 +191,8 @@ void unload_firings(struct run *run)
 {
     attachments_close(run->attachments);
     doorbell_close(&run->doorbell);
-    VEC_EACH (mapping, &run->mappings)
-        munmap(mapping->start, mapping->size);
+    VEC_EACH (region, &run->regions)
+        munmap(region->start, region->size);
     VEC_EACH (fd, &run->descriptors)
         close_fd(fd);
 }

@@ -16,7 +16,7 @@ struct planned_firing {
     int program_fd; /* of the first program of its chain */
 };
 
-struct mapping {
+struct shared_region {
     void *start;
     size_t size;
 };
@@ -43,7 +43,7 @@ struct run {
 
     /* load.c */
     VEC(int) descriptors;
-    VEC(struct mapping) mappings;
+    VEC(struct shared_region) regions;
     int *map_fds;
     struct shared_memory memory;
     struct doorbell doorbell;
