@@ -1,7 +1,10 @@
-/* A stack as named frames, for the formats that take it apart. The names are raw. */
+/* A recorded stack as frames with names. The text is raw: a traced program may have chosen it. */
 #pragma once
 
 #include "consumer/names.h"
+
+/* Stands where the callers of a stack that was cut short would be. */
+#define CUT_SHORT_MARK "[cut short]"
 
 struct frame {
     uint64_t address;
@@ -12,12 +15,11 @@ struct frame {
 struct frame_list {
     struct frame *items; /* the innermost first */
     size_t count, capacity;
-    bool is_cut_short; /* outer frames are missing */
+    bool is_cut_short; /* the last frame has callers that could not be recorded */
 };
 
+void frames_of(struct frame_list *frames, struct namer namer, const struct value *stack);
 void frame_list_free(struct frame_list *frames);
 
-void frames_of(struct frame_list *frames, struct namer namer, const struct value *stack);
-
-/* module`function: the same text for every address in one function. */
+/* "module`function", which is the same for every frame of one function. */
 void put_frame_function(struct chars *out, const struct frame *frame);

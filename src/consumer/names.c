@@ -1,6 +1,6 @@
 #include "consumer/names.h"
 
-static struct symbol_name look_up(struct namer namer, struct code_address code)
+struct symbol_name look_up_address(struct namer namer, struct code_address code)
 {
     const struct consumer_host *host = namer.host;
     if (!host->name_address || (code.is_user && namer.options->noresolve))
@@ -8,10 +8,8 @@ static struct symbol_name look_up(struct namer namer, struct code_address code)
     return host->name_address(host->context, code.is_user, code.owner, code.address);
 }
 
-void put_address_name(struct chars *out, struct namer namer, struct code_address code,
-                      enum symbol_style style)
+void put_name(struct chars *out, struct symbol_name name, uint64_t address, enum symbol_style style)
 {
-    struct symbol_name name = look_up(namer, code);
     if (name.module) {
         put_text(out, name.module);
         if (style == SYMBOL_MODULE)
@@ -20,7 +18,7 @@ void put_address_name(struct chars *out, struct namer namer, struct code_address
     }
     if (!name.function || style == SYMBOL_MODULE) {
         put_text(out, "0x");
-        put_hex(out, code.address);
+        put_hex(out, address);
         return;
     }
     put_text(out, name.function);
@@ -28,6 +26,12 @@ void put_address_name(struct chars *out, struct namer namer, struct code_address
         put_char(out, '+');
         put_prefixed_hex(out, name.offset);
     }
+}
+
+void put_address_name(struct chars *out, struct namer namer, struct code_address code,
+                      enum symbol_style style)
+{
+    put_name(out, look_up_address(namer, code), code.address, style);
 }
 
 void put_symbol_name(struct chars *out, struct namer namer, const struct value *symbol)

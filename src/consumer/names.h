@@ -14,7 +14,11 @@ struct code_address {
     uint64_t owner, address;
 };
 
+struct symbol_name look_up_address(struct namer namer, struct code_address code);
+
 /* Whatever has no name is shown as the address in hexadecimal. */
+void put_name(struct chars *out, struct symbol_name name, uint64_t address,
+              enum symbol_style style);
 void put_address_name(struct chars *out, struct namer namer, struct code_address code,
                       enum symbol_style style);
 

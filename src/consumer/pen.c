@@ -1,6 +1,7 @@
 #include "consumer/pen.h"
 
 #include "consumer/escape.h"
+#include "consumer/frames.h"
 
 #define DUMP_ROW_SIZE 16
 #define DUMP_OFFSET_WIDTH 10
@@ -45,13 +46,19 @@ void pen_symbol(struct pen *pen, const struct value *symbol)
 void pen_stack(struct pen *pen, const struct value *stack, size_t indent)
 {
     put_char(pen->out, '\n');
-    size_t count = value_frame_count(stack);
-    for (size_t i = 0; i < count; i++) {
+    struct frame_list frames = { 0 };
+    frames_of(&frames, pen->namer, stack);
+    for (size_t i = 0; i < frames.count + frames.is_cut_short; i++) {
         put_repeated(pen->out, ' ', MIN(indent, FORMAT_MAX_WIDTH));
-        pen_address(pen, (struct code_address){ stack->type->is_user, stack->owner,
-                                                value_frame(stack, i) });
+        pen->scratch.length = 0;
+        if (i < frames.count)
+            put_name(&pen->scratch, frames.items[i].name, frames.items[i].address, SYMBOL_ADDRESS);
+        else
+            put_text(&pen->scratch, CUT_SHORT_MARK);
+        pen_text(pen, pen->scratch.bytes, pen->scratch.length, true);
         put_char(pen->out, '\n');
     }
+    frame_list_free(&frames);
 }
 
 static void put_dump_row(struct chars *out, size_t offset, const uint8_t *bytes, size_t count)

@@ -21,6 +21,15 @@ static uint64_t take_number(char **text, int base)
     return number;
 }
 
+void maps_set_path(struct mapping *mapping, char *path)
+{
+    size_t length = strlen(path), suffix = strlen(DELETED_SUFFIX);
+    mapping->is_deleted = length > suffix && !strcmp(path + length - suffix, DELETED_SUFFIX);
+    if (mapping->is_deleted)
+        path[length - suffix] = '\0';
+    mapping->path = path;
+}
+
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
 static bool parse_line(char *line, struct mapping *mapping)
 {
@@ -37,13 +46,7 @@ static bool parse_line(char *line, struct mapping *mapping)
     unsigned major = (unsigned)take_number(&line, 16);
     mapping->file.device = makedev(major, (unsigned)take_number(&line, 16));
     mapping->file.inode = take_number(&line, 10);
-
-    char *path = line + strspn(line, " ");
-    size_t length = strlen(path), suffix = strlen(DELETED_SUFFIX);
-    mapping->is_deleted = length > suffix && !strcmp(path + length - suffix, DELETED_SUFFIX);
-    if (mapping->is_deleted)
-        path[length - suffix] = '\0';
-    mapping->path = path;
+    maps_set_path(mapping, line + strspn(line, " "));
     return true;
 }
 

@@ -26,6 +26,9 @@ struct mappings {
 
 bool maps_read(struct arena *arena, pid_t pid, struct mappings *mappings, struct error *err);
 
+/* Takes a path as the kernel gives it, and cuts off " (deleted)". */
+void maps_set_path(struct mapping *mapping, char *path);
+
 /* The mapping that holds the address, or NULL. */
 const struct mapping *maps_find(const struct mappings *mappings, uint64_t address);
 

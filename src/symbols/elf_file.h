@@ -41,6 +41,7 @@ struct elf_file {
     bool has_sought_debug_file;
     struct elf_file *debug_file;
     struct symbol_index *symbols;
+    struct frame_descriptions *frames;
 };
 
 /*
