@@ -36,6 +36,20 @@ bool clause_reads_process(const struct clause *clause)
     return count_in_clause(clause, reads_process) > 0;
 }
 
+static bool reads_user_stack(const struct expr *expr, const void *unused)
+{
+    (void)unused;
+    if (expr->kind == EXPR_BUILTIN)
+        return expr->builtin == BUILTIN_UCALLER || expr->builtin == BUILTIN_USTACKDEPTH;
+    return expr->kind == EXPR_CALL && (expr->subroutine == SUBR_UREGS ||
+                                       (expr->subroutine == SUBR_STACK && expr->type->is_user));
+}
+
+bool clause_reads_user_stack(const struct clause *clause)
+{
+    return count_in_clause(clause, reads_user_stack) > 0;
+}
+
 static bool observes_thread(const struct expr *expr, const void *unused)
 {
     (void)unused;
@@ -137,6 +151,11 @@ bool codegen_needs(const struct codegen *codegen, enum firing_role role)
     return role == FIRING_CONTEXT_SWITCH && unit->demands.uses_thread_clock;
 }
 
+void codegen_reserve_rows(struct codegen *codegen, uint64_t size)
+{
+    codegen->unit.demands.rows_size = size;
+}
+
 bool codegen_finish(struct codegen *codegen, struct image *image, struct error *err)
 {
     const struct unit *unit = &codegen->unit;
@@ -187,8 +206,14 @@ bool codegen_link(const struct codegen *codegen, struct arena *arena, size_t fir
 
 static void print_heading(const struct firing *firing, FILE *out)
 {
-    if (!firing->enablings.count) {
-        (void)fputs(firing->role == FIRING_SETUP ? "\nset-up:\n" : "\nvtimestamp:\n", out);
+    static const char *const roles[] = { [FIRING_SETUP] = "set-up",
+                                         [FIRING_CONTEXT_SWITCH] = "vtimestamp",
+                                         [FIRING_GATE] = "new code in a process" };
+    static const char *const places[] = { [EVENT_IN_PROCESS] = "probes in processes",
+                                          [EVENT_IN_PACKET_PATH] = "probes in a packet path" };
+    if (!firing->enablings.count || firing->event.place != EVENT_IN_KERNEL) {
+        (void)fprintf(out, "\n%s:\n",
+                      firing->enablings.count ? places[firing->event.place] : roles[firing->role]);
         return;
     }
     const struct enabling *first = firing->enablings.items;

@@ -26,7 +26,7 @@ struct selectable {
 
 struct enabling {
     const struct clause *clause;
-    VEC(struct selectable) probes;
+    VEC(struct selectable) probes; /* empty where rows tell the probes apart */
     /* An adapter for this clause alone, whose arguments must follow from the event. May be NULL. */
     const struct clause *view;
 };
@@ -37,6 +37,7 @@ enum firing_role {
     FIRING_END,
     FIRING_SETUP,          /* has no clauses; runs once, in the tracer, before BEGIN */
     FIRING_CONTEXT_SWITCH, /* has no clauses; keeps vtimestamp */
+    FIRING_GATE,           /* has no clauses; holds a process that has mapped new code */
 };
 
 struct firing {
@@ -63,6 +64,7 @@ struct image {
     VEC(struct map_spec) maps; /* by enum map_index; each firing has its own MAP_continuations */
     const uint8_t *constants;  /* to be copied into MAP_state */
     uint32_t constants_offset, constants_size;
+    uint32_t rows_offset, rows_size; /* of runtime/rows.h's memory in MAP_state */
     uint32_t facts_offset; /* of runtime/facts.h's table in MAP_state; 0 if no clause reads it */
 };
 
@@ -79,6 +81,8 @@ bool clause_observes_thread(const struct clause *clause);
 
 bool clause_reads_process(const struct clause *clause);
 
+bool clause_reads_user_stack(const struct clause *clause);
+
 /* A bit for each raw argument that it reads. */
 uint32_t clause_used_arguments(const struct clause *clause);
 
@@ -88,6 +92,9 @@ bool codegen_add_handler(struct codegen *codegen, const struct firing *firing, s
 bool codegen_add(struct codegen *codegen, const struct firing *firing, struct error *err);
 /* Whether what was added so far depends on a firing of this role. */
 bool codegen_needs(const struct codegen *codegen, enum firing_role role);
+
+/* Makes room for runtime/rows.h's memory. */
+void codegen_reserve_rows(struct codegen *codegen, uint64_t size);
 
 /* Settles sizes, once every firing is added. */
 bool codegen_finish(struct codegen *codegen, struct image *image, struct error *err);

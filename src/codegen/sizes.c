@@ -106,6 +106,16 @@ static void settle_aggregations(const struct unit *unit, uint64_t *settings)
         sizeof(struct aggregation_entry) + demands->largest_key + demands->largest_value;
 }
 
+static void settle_rows(const struct unit *unit, uint64_t *settings, struct image *image)
+{
+    uint64_t end = MAX(settings[SETTING_constants_end],
+                       sizeof(struct control) + 2 * unit->storage.globals_size);
+    /* rt_command_line() copies a new element's first value from here. */
+    end = MAX(end, sizeof(struct control) + COMMAND_LINE_SIZE);
+    settings[SETTING_rows_offset] = image->rows_offset = (uint32_t)round_up(end, CACHE_LINE);
+    settings[SETTING_rows_size] = image->rows_size = (uint32_t)unit->demands.rows_size;
+}
+
 static struct map_spec shared_array(uint64_t entries, uint64_t size, const char *purpose)
 {
     return (struct map_spec){
@@ -118,10 +128,9 @@ static void describe_maps(const struct unit *unit, const uint64_t *settings, str
 {
     const struct demands *demands = &unit->demands;
     uint64_t cpus = unit->target->cpu_count;
-    uint64_t state_size = MAX(settings[SETTING_constants_end],
-                              sizeof(struct control) + 2 * unit->storage.globals_size);
-    /* rt_command_line() copies a new element's first value from here. */
-    state_size = MAX(state_size, sizeof(struct control) + COMMAND_LINE_SIZE);
+    uint64_t state_size = settings[SETTING_rows_offset] + demands->rows_size;
+    if (demands->rows_size)
+        state_size += unit->options->strsize;
     const struct map_spec maps[MAP_FIRST_TABLE] = {
         [MAP_state] = shared_array(1, state_size + 2 * CACHE_LINE, "global variables"),
         [MAP_cpus] =
@@ -139,6 +148,8 @@ static void describe_maps(const struct unit *unit, const uint64_t *settings, str
         [MAP_speculations] = shared_array(demands->uses_speculation * MAX(unit->options->nspec, 1),
                                           2 * settings[SETTING_speculation_size] + CACHE_LINE,
                                           "speculations (nspec, specsize)"),
+        [MAP_gate_bell] = { BPF_MAP_TYPE_RINGBUF, .entries = demands->uses_gate ? 4 * KIB : 0,
+                            .purpose = "wake-ups" },
         [MAP_doorbell] = { BPF_MAP_TYPE_RINGBUF, .entries = 4 * KIB, .purpose = "wake-ups" },
         [MAP_threads] = { BPF_MAP_TYPE_TASK_STORAGE, sizeof(int),
                           (uint32_t)unit->storage.thread_size, demands->uses_threads,
@@ -204,6 +215,7 @@ bool settle_sizes(const struct unit *unit, uint64_t settings[SETTING_COUNT], str
         .entries_offset = (uint32_t)settings[SETTING_entries_offset],
         .entries_capacity = (uint32_t)settings[SETTING_entries_capacity],
     };
+    settle_rows(unit, settings, image);
     describe_maps(unit, settings, image);
     return true;
 }

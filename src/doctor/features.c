@@ -74,7 +74,7 @@ static bool try_fentry(struct patient *patient)
 static bool try_kprobe(struct patient *patient)
 {
     (void)patient;
-    return kprobe_event_type() >= 0 &&
+    return perf_event_type("kprobe") >= 0 &&
            can_attach((struct event){ EVENT_KPROBE, .function = IDLE_FUNCTION });
 }
 

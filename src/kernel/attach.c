@@ -10,6 +10,7 @@
 #include "kernel/links.h"
 #include "kernel/timers.h"
 
+#define KERNEL_ENOTSUPP 524 /* for an instruction that uprobes cannot step over */
 #define MOST_CLOSERS 64
 #define CLOSER_STACK_SIZE (256 * KIB)
 
@@ -88,6 +89,10 @@ void attachments_report_skipped(const struct attachments *set, struct warner war
 static bool go_without(struct attachments *set, const char *name, bool is_optional,
                        struct error *err)
 {
+    if (errno == ESRCH) /* the process has ended, which the run learns in its own time */
+        return true;
+    if (errno == KERNEL_ENOTSUPP)
+        errno = EOPNOTSUPP;
     bool concerns_all = errno == EMFILE || errno == ENOMEM || errno == EACCES;
     if (!is_optional && errno == EINVAL)
         return fail(
@@ -126,10 +131,11 @@ static bool add_one_by_one(struct attachments *set, const struct event *event,
 {
     bool has_any = false;
     for (const struct place *place = places; place < places + count; place++) {
-        has_any |= keep_link(set, event, link_place(event->kind, place, program_fd));
+        has_any |= keep_link(set, event, link_place(event, place, program_fd));
         if (place + 1 == places + count || place[1].cookie != place->cookie) {
             if (!has_any &&
-                !go_without(set, count > 1 ? place->name : event->name, place->is_optional, err))
+                !go_without(set, count > 1 || event_is_uprobe(event) ? place->name : event->name,
+                            place->is_optional, err))
                 return false;
             has_any = false;
         }
@@ -143,11 +149,11 @@ static bool add_together(struct attachments *set, const struct event *event,
                          const struct place *places, size_t count, int program_fd,
                          struct error *err)
 {
-    if (keep_link(set, event, link_functions(event->kind, places, count, program_fd)))
+    if (keep_link(set, event, link_places(event, places, count, program_fd)))
         return true;
-    if (count == 1)
+    if (count == 1 || errno == ESRCH)
         return go_without(set, places->name, places->is_optional, err);
-    if (errno != EINVAL && errno != ENOENT)
+    if (errno != EINVAL && errno != ENOENT && errno != ENOEXEC && errno != KERNEL_ENOTSUPP)
         return cannot_attach(event->name, err);
     size_t half = count / 2;
     return add_together(set, event, places, half, program_fd, err) &&
@@ -164,6 +170,7 @@ bool attachments_add(struct attachments *set, const struct event *event, int pro
     bool succeeded = true;
     switch (event->kind) {
     case EVENT_REQUEST:
+    case EVENT_PACKET_SITE:
         break;
     case EVENT_TIMER:
         timers_add(set->timers, event, program_fd);
@@ -181,6 +188,8 @@ bool attachments_add(struct attachments *set, const struct event *event, int pro
     case EVENT_TRACEPOINT:
     case EVENT_KPROBE:
     case EVENT_KRETPROBE:
+    case EVENT_UPROBE:
+    case EVENT_URETPROBE:
         if (!event->is_multi)
             return add_one_by_one(set, event, places, count, program_fd, err);
         succeeded = add_together(set, event, places, count, program_fd, err);

@@ -1,10 +1,13 @@
 #include "kernel/features.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "kernel/attach.h"
+#include "kernel/links.h"
 #include "kernel/machine.h"
 #include "kernel/objects.h"
 
@@ -80,12 +83,32 @@ bool kernel_has_tracepoint_cookies(struct features *features)
     return features->has_tracepoint_cookies;
 }
 
-int kprobe_event_type(void)
+bool kernel_has_uprobe_links(struct features *features)
+{
+    if (features->has_tried_uprobe_links)
+        return features->has_uprobe_links;
+    features->has_tried_uprobe_links = true;
+    AUTO_CLOSE int directory = open("/", O_PATH | O_CLOEXEC);
+    struct event event = { EVENT_UPROBE, "a trial", .is_multi = true, .file_fd = directory };
+    struct place place = { 0 };
+    struct error ignored;
+    AUTO_CLOSE int program = load_nothing(&event, &ignored);
+    /* Only a kernel that has such links gets as far as refusing the directory. */
+    if (program < 0 || link_places(&event, &place, 1, program) >= 0 || errno != EBADF)
+        return false;
+    /* The first ones fired only in a process's main thread. Their fix also checks the pid. */
+    event.pid = -1;
+    features->has_uprobe_links = link_places(&event, &place, 1, program) < 0 && errno == EINVAL;
+    return features->has_uprobe_links;
+}
+
+int perf_event_type(const char *source)
 {
     AUTO_ARENA struct arena arena = { 0 };
     struct file_contents text;
     struct error ignored;
-    if (!file_read(&arena, "/sys/bus/event_source/devices/kprobe/type", KIB, &text, &ignored))
+    const char *path = arena_printf(&arena, "/sys/bus/event_source/devices/%s/type", source);
+    if (!file_read(&arena, path, KIB, &text, &ignored))
         return -1;
     return (int)strtol(text.bytes, NULL, 10);
 }

@@ -11,15 +11,17 @@ struct features {
     bool has_tried_fentry, allows_fentry;
     const char *fentry_obstacle; /* once it has been refused: "refuses fentry" and the like */
     bool has_tried_multi_links, has_multi_links;
+    bool has_tried_uprobe_links, has_uprobe_links;
     bool has_tried_tracepoint_cookies, has_tracepoint_cookies;
 };
 
 bool kernel_allows_fentry(struct features *features, struct kernel_types *types);
 bool kernel_has_multi_links(struct features *features);
+bool kernel_has_uprobe_links(struct features *features);
 bool kernel_has_tracepoint_cookies(struct features *features);
 
-/* The perf event type that makes kprobes, or -1 if the kernel has none. */
-int kprobe_event_type(void);
+/* The perf event type that makes a "kprobe" or a "uprobe", or -1 if the kernel has none. */
+int perf_event_type(const char *source);
 
 /* A function that every kernel has and ordinary work does not call, so trying it disturbs nobody.
  */

@@ -9,11 +9,13 @@
 #include "kernel/features.h"
 
 #define LONGEST_SYMBOL 640
+#define LONGEST_FD_PATH 32
+#define SEMAPHORE_SHIFT 32 /* in a uprobe's perf configuration */
 
-static int open_perf_event(struct perf_event_attr *attributes, int cpu)
+static int open_perf_event(struct perf_event_attr *attributes, pid_t pid, int cpu)
 {
     attributes->size = sizeof(*attributes);
-    return (int)syscall(SYS_perf_event_open, attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 static void close_keeping_errno(int *fd)
@@ -25,7 +27,7 @@ static void close_keeping_errno(int *fd)
 
 int link_perf_event(struct perf_event_attr attributes, int cpu, int program_fd)
 {
-    int fd = open_perf_event(&attributes, cpu);
+    int fd = open_perf_event(&attributes, -1, cpu);
     if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) != 0)
         close_keeping_errno(&fd);
     return fd;
@@ -42,33 +44,85 @@ static int link_bare_tracepoint(const struct place *place, int program_fd)
     return (int)syscall(SYS_bpf, BPF_RAW_TRACEPOINT_OPEN, &attributes, sizeof(attributes));
 }
 
-int link_place(enum event_kind kind, const struct place *place, int program_fd)
+static int link_through_perf(struct perf_event_attr attributes, pid_t pid, uint32_t cookie,
+                             int program_fd)
 {
-    if (kind == EVENT_BARE_TRACEPOINT)
-        return link_bare_tracepoint(place, program_fd);
-    struct perf_event_attr attributes = { .type = PERF_TYPE_TRACEPOINT,
-                                          .config = place->tracepoint_id,
-                                          .disabled = true };
-    char symbol[LONGEST_SYMBOL];
-    if (kind != EVENT_TRACEPOINT) {
-        (void)snprintf(symbol, sizeof(symbol), "%s%s%s", place->module ? place->module : "",
-                       place->module ? ":" : "", place->name);
-        attributes.type = (uint32_t)kprobe_event_type();
-        attributes.config = kind == EVENT_KRETPROBE;
-        attributes.kprobe_func = place->address ? 0 : (uintptr_t)symbol;
-        attributes.kprobe_addr = place->address;
-    }
-    int event = open_perf_event(&attributes, 0);
+    attributes.disabled = true;
+    int event = pid ? open_perf_event(&attributes, pid, -1) : open_perf_event(&attributes, -1, 0);
     if (event < 0)
         return -1;
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = place->cookie);
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
     int link = bpf_link_create(program_fd, event, BPF_PERF_EVENT, &options);
     close_keeping_errno(&event); /* the link holds it */
     return MAX(link, -1);
 }
 
-int link_functions(enum event_kind kind, const struct place *places, size_t count, int program_fd)
+/* The file may have no other name here: it may be deleted, or in another mount namespace. */
+static void name_file(const struct event *event, char path[LONGEST_FD_PATH])
 {
+    (void)snprintf(path, LONGEST_FD_PATH, "/proc/thread-self/fd/%d", event->file_fd);
+}
+
+int link_place(const struct event *event, const struct place *place, int program_fd)
+{
+    if (event->kind == EVENT_BARE_TRACEPOINT)
+        return link_bare_tracepoint(place, program_fd);
+    struct perf_event_attr attributes = { .type = PERF_TYPE_TRACEPOINT,
+                                          .config = place->tracepoint_id };
+    char name[LONGEST_SYMBOL];
+    if (event_is_kprobe(event)) {
+        (void)snprintf(name, sizeof(name), "%s%s%s", place->module ? place->module : "",
+                       place->module ? ":" : "", place->name);
+        attributes.type = (uint32_t)perf_event_type("kprobe");
+        attributes.config = event->kind == EVENT_KRETPROBE;
+        attributes.kprobe_func = place->address ? 0 : (uintptr_t)name;
+        attributes.kprobe_addr = place->address;
+    } else if (event_is_uprobe(event)) {
+        name_file(event, name);
+        attributes.type = (uint32_t)perf_event_type("uprobe");
+        attributes.config = (event->kind == EVENT_URETPROBE) | place->semaphore_offset
+                                                                   << SEMAPHORE_SHIFT;
+        attributes.uprobe_path = (uintptr_t)name;
+        attributes.probe_offset = place->file_offset;
+    }
+    return link_through_perf(attributes, event->pid, place->cookie, program_fd);
+}
+
+/* libbpf 1.1 does not know this kind of link. */
+static int link_uprobes(const struct event *event, const struct place *places, size_t count,
+                        int program_fd)
+{
+    AUTO_FREE uint64_t *offsets = must_calloc(3 * count, sizeof(*offsets));
+    uint64_t *semaphores = offsets + count, *cookies = semaphores + count;
+    for (size_t i = 0; i < count; i++) {
+        offsets[i] = places[i].file_offset;
+        semaphores[i] = places[i].semaphore_offset;
+        cookies[i] = places[i].cookie;
+    }
+    char path[LONGEST_FD_PATH];
+    name_file(event, path);
+    struct {
+        uint32_t program_fd, target, attach_type, link_flags;
+        uint64_t path, offsets, semaphores, cookies;
+        uint32_t count, is_return, pid, padding;
+    } attributes = {
+        .program_fd = (uint32_t)program_fd,
+        .attach_type = ATTACH_UPROBE_MULTI,
+        .path = (uintptr_t)path,
+        .offsets = (uintptr_t)offsets,
+        .semaphores = (uintptr_t)semaphores,
+        .cookies = (uintptr_t)cookies,
+        .count = (uint32_t)count,
+        .is_return = event->kind == EVENT_URETPROBE,
+        .pid = (uint32_t)event->pid,
+    };
+    return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
+}
+
+int link_places(const struct event *event, const struct place *places, size_t count, int program_fd)
+{
+    if (event_is_uprobe(event))
+        return link_uprobes(event, places, count, program_fd);
     AUTO_FREE unsigned long *addresses = must_calloc(count, sizeof(*addresses));
     AUTO_FREE const char **names = must_calloc(count, sizeof(*names));
     AUTO_FREE __u64 *cookies = must_calloc(count, sizeof(*cookies));
@@ -77,12 +131,13 @@ int link_functions(enum event_kind kind, const struct place *places, size_t coun
         names[i] = places[i].name;
         cookies[i] = places[i].cookie;
     }
-    LIBBPF_OPTS(bpf_link_create_opts, options,
-                .kprobe_multi = { .flags = kind == EVENT_KRETPROBE ? BPF_F_KPROBE_MULTI_RETURN : 0,
-                                  .cnt = (uint32_t)count,
-                                  .syms = addresses[0] ? NULL : names,
-                                  .addrs = addresses[0] ? addresses : NULL,
-                                  .cookies = cookies });
+    LIBBPF_OPTS(
+        bpf_link_create_opts, options,
+        .kprobe_multi = { .flags = event->kind == EVENT_KRETPROBE ? BPF_F_KPROBE_MULTI_RETURN : 0,
+                          .cnt = (uint32_t)count,
+                          .syms = addresses[0] ? NULL : names,
+                          .addrs = addresses[0] ? addresses : NULL,
+                          .cookies = cookies });
     int link = bpf_link_create(program_fd, 0, BPF_TRACE_KPROBE_MULTI, &options);
     return MAX(link, -1);
 }

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "kernel/links.h"
+
 #define LICENSE "Dual MIT/GPL"
 #define LOG_SIZE (16 * MIB - 1)
 
@@ -86,6 +88,9 @@ static int try_load(const struct program_request *request, int module_btf, char 
         [EVENT_FEXIT] = { BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT },
         [EVENT_KPROBE] = { BPF_PROG_TYPE_KPROBE },
         [EVENT_KRETPROBE] = { BPF_PROG_TYPE_KPROBE },
+        [EVENT_UPROBE] = { BPF_PROG_TYPE_KPROBE },
+        [EVENT_URETPROBE] = { BPF_PROG_TYPE_KPROBE },
+        [EVENT_PACKET_SITE] = { BPF_PROG_TYPE_SCHED_CLS },
     };
     const struct event *event = request->event;
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = kinds[event->kind].attach_type,
@@ -94,7 +99,8 @@ static int try_load(const struct program_request *request, int module_btf, char 
     options.log_buf = log;
     options.prog_flags |= request->may_sleep ? BPF_F_SLEEPABLE : 0;
     if (event->is_multi)
-        options.expected_attach_type = BPF_TRACE_KPROBE_MULTI;
+        options.expected_attach_type =
+            event_is_uprobe(event) ? ATTACH_UPROBE_MULTI : BPF_TRACE_KPROBE_MULTI;
     options.attach_btf_obj_fd = (uint32_t)MAX(module_btf, 0);
     if (request->function_count) {
         options.prog_btf_fd = (uint32_t)request->btf_fd;

@@ -118,7 +118,7 @@ static bool match(struct catalog *catalog, const struct search *search, struct e
           part_matches(search, PROBE_NAME, "return")) ||
         !search_reaches(search, PROBE_FUNCTION, raw))
         return true;
-    if (kprobe_event_type() < 0 &&
+    if (perf_event_type("kprobe") < 0 &&
         (raw || !kernel_allows_fentry(&catalog->features, catalog->types)))
         return explain_absence(catalog, search, err);
     const char *name = search->description->parts[PROBE_FUNCTION];
@@ -217,7 +217,7 @@ static bool plan_shared(struct catalog *catalog, const struct enabled_probe *ena
 
 static bool are_few(struct catalog *catalog, const enabled_list *enabled)
 {
-    if (enabled->count <= MOST_BEFORE_MULTI_LINKS || kprobe_event_type() < 0)
+    if (enabled->count <= MOST_BEFORE_MULTI_LINKS || perf_event_type("kprobe") < 0)
         return true;
     return enabled->count <= MOST_FENTRY_PROBES &&
            !is_raw(provided(enabled->items[0].probe)->provider) &&

@@ -24,7 +24,7 @@ bool hook_find_in(struct catalog *catalog, const char *module, enum hook_kind ki
     *hook = (struct hook){ kind, name };
     /* Trying is quicker than reading every symbol's name. */
     if (kind == HOOK_CLONE)
-        return kprobe_event_type() >= 0 &&
+        return perf_event_type("kprobe") >= 0 &&
                try_attaching(&(struct event){ EVENT_KPROBE, name, .function = name },
                              &(struct error){ 0 });
     bool is_tracepoint = kind == HOOK_TRACEPOINT;
@@ -192,7 +192,7 @@ bool hook_plan(struct catalog *catalog, const struct hook *hook, bool allows_fen
             return fail(err, NOWHERE, 0,
                         "it needs fexit on the kernel function %s, which this kernel refuses",
                         hook->name);
-        else if (kprobe_event_type() >= 0)
+        else if (perf_event_type("kprobe") >= 0)
             kind = at_return ? EVENT_KRETPROBE : EVENT_KPROBE;
         else
             return fail(err, NOWHERE, 0,

@@ -60,12 +60,17 @@ struct scratch {
     X(file_path, 2)         \
     X(cgroup_path, 2)       \
     X(mount_of, 3)          \
+    X(name_provider, 3)     \
     X(command_line, 2)
 
 /* The same for those that run before there is scratch space, and take only numbers. */
 #define RUNTIME_BARE_ROUTINES(X) \
     X(claim_slot, 0)             \
     X(resume_slot, 1)            \
+    X(find_row, 3)               \
+    X(operand, 2)                \
+    X(extend_operand, 2)         \
+    X(wait_at_gate, 1)           \
     X(learn_viewpoint, 0)
 
 enum routine {
@@ -86,6 +91,8 @@ enum routine {
     X(alloca_offset)                                                                 \
     X(alloca_size)                                                                   \
     X(globals_size)                                                                  \
+    X(rows_offset)                                                                   \
+    X(rows_size)                                                                     \
     X(constants_end)                                                                 \
     X(code_map_offset)                                                               \
     X(code_map_count)                                                                \
@@ -116,8 +123,9 @@ enum setting {
     X(records)      /* by CPU * 2 + half */                           \
     X(aggregations) /* likewise */                                    \
     X(speculations)                                                   \
-    X(doorbell) /* wakes the consumer */                              \
-    X(threads)  /* self-> variables */                                \
+    X(gate_bell) /* wakes the thread that answers at the gate */      \
+    X(doorbell)  /* wakes the consumer */                             \
+    X(threads)   /* self-> variables */                               \
     X(command_lines)                                                  \
     X(continuations) /* the later programs of a firing too large for one */
 

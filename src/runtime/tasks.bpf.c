@@ -1,12 +1,7 @@
 /* Walks over the kernel's own structures: process ids, ancestry and command lines. */
-#include "runtime/peek.h"
+#include "runtime/pids.h"
 
 #define ONLY_IF_ABSENT 1 /* BPF_NOEXIST */
-
-INLINE uint64_t upid_at_level(uint64_t pid, uint64_t level)
-{
-    return pid + OFFSET_OF(pid, numbers) + level * SIZE_OF(upid);
-}
 
 /* Runs once, in the tracer's own thread. */
 ROUTINE rt_learn_viewpoint(void)
@@ -18,15 +13,6 @@ ROUTINE rt_learn_viewpoint(void)
     CONTROL->root_dentry = peek(root + OFFSET_OF(path, dentry));
     CONTROL->root_mount = peek(root + OFFSET_OF(path, mnt));
     return 0;
-}
-
-INLINE uint64_t pid_number(uint64_t pid)
-{
-    uint64_t upid = upid_at_level(pid, CONTROL->pid_level);
-    if (SETTING(in_pid_namespace) && (peek32(pid + OFFSET_OF(pid, level)) < CONTROL->pid_level ||
-                                      peek(upid + OFFSET_OF(upid, ns)) != CONTROL->pid_namespace))
-        return 0;
-    return pid ? peek32(upid + OFFSET_OF(upid, nr)) : 0;
 }
 
 /* The number that a `struct pid` has in the tracer's namespace, or 0 if it has none there. */

@@ -271,12 +271,12 @@ static struct ir_value copy_once(struct rewriter *rw, bool is_string, bool from_
     return result;
 }
 
-/* The operands are the destination, the size and the source. Only a copy that fails may sleep. */
-static struct ir_value copy_memory(struct rewriter *rw, bool is_string, bool from_user,
-                                   const struct ir_value *operands)
+/* Only a copy that fails may sleep. */
+static struct ir_value copy_from_process(struct rewriter *rw, bool is_string,
+                                         const struct ir_value *operands)
 {
-    if (!from_user || !rw->input->liberties.may_sleep)
-        return copy_once(rw, is_string, from_user, operands);
+    if (!rw->input->liberties.may_sleep)
+        return copy_once(rw, is_string, true, operands);
     struct ir_function *ir = rw->ir;
     struct ir_value result = ir_new_register(ir);
     ir_label done = ir_new_label(ir);
@@ -297,6 +297,26 @@ static struct ir_value copy_memory(struct rewriter *rw, bool is_string, bool fro
     return result;
 }
 
+/* The operands are the destination, the size and the source. */
+static struct ir_value copy_memory(struct rewriter *rw, bool is_string, enum read_source source,
+                                   const struct ir_value *operands)
+{
+    if (source != READ_FROM_EITHER)
+        return source == READ_FROM_USER ? copy_from_process(rw, is_string, operands)
+                                        : copy_once(rw, is_string, false, operands);
+    struct ir_function *ir = rw->ir;
+    struct ir_value result = ir_new_register(ir);
+    ir_label in_kernel = ir_new_label(ir);
+    ir_label done = ir_new_label(ir);
+    ir_branch(ir, operands[2], IR_LESS, ir_constant(0), in_kernel);
+    ir_move(ir, result, copy_from_process(rw, is_string, operands));
+    ir_jump(ir, done);
+    ir_bind(ir, in_kernel);
+    ir_move(ir, result, copy_once(rw, is_string, false, operands));
+    ir_bind(ir, done);
+    return result;
+}
+
 static struct ir_value read_scalar(struct rewriter *rw, const struct ir_instruction *read,
                                    struct ir_value address, struct origin from)
 {
@@ -307,8 +327,10 @@ static struct ir_value read_scalar(struct rewriter *rw, const struct ir_instruct
         try_direct_load(rw, read, from, result, done);
     address = ir_immediate(ir, IR_ADD, address, read->offset);
     struct ir_value operands[] = { frame_word(rw), ir_constant(read->detail), address };
-    ir_jump_unless_zero(ir, copy_memory(rw, false, read->op == IR_READ_USER, operands),
-                        read->label);
+    enum read_source source = read->op == IR_READ_USER ? READ_FROM_USER : READ_FROM_KERNEL;
+    if (read->op == IR_READ && rw->input->event->place == EVENT_IN_PROCESS && !from.type)
+        source = READ_FROM_EITHER;
+    ir_jump_unless_zero(ir, copy_memory(rw, false, source, operands), read->label);
     ir_move(ir, result, ir_load(ir, IR_FRAME_POINTER, FRAME_WORD, read->detail));
     ir_bind(ir, done);
     return result;

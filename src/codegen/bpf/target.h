@@ -27,7 +27,18 @@ struct value_source {
     bool is_signed;
 };
 
+/*
+ * In all but the first, the selector is the offset of a row (runtime/rows.h), and argument 0 is the
+ * address of the registers that its operands name.
+ */
+enum event_place {
+    EVENT_IN_KERNEL,
+    EVENT_IN_PROCESS,     /* a pointer without a space is the process's if it can be */
+    EVENT_IN_PACKET_PATH, /* there is no process, so every pointer is the kernel's */
+};
+
 struct event_access {
+    enum event_place place;
     struct value_source arguments[PROBE_MAX_ARGUMENTS];
     struct value_source selector;
     struct value_source result; /* of a system call, which gives errno */

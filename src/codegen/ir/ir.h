@@ -56,11 +56,11 @@
     X(RANDOM, true)                                                                               \
     X(READ, false) /* `detail` bytes at address a + offset; jumps if it is bad */                 \
     X(READ_USER, false)                                                                           \
-    X(READ_BYTES, false)  /* b bytes from address c (user if `detail`) to pointer a; 0 if good */ \
-    X(READ_STRING, false) /* the same up to a NUL; gives the bytes stored, or under 0 */          \
-    X(WRITE_USER, false)  /* b bytes from pointer a to address c; 0 if good */                    \
-    X(READ_STACK, false)  /* up to b bytes of return addresses to pointer a; gives the size */    \
-    X(MEMORY, true)       /* pointer to block a of map `detail`, or 0 */                          \
+    X(READ_BYTES, false)     /* b bytes from address c, in `detail`, to pointer a; 0 if good */   \
+    X(READ_STRING, false)    /* the same up to a NUL; gives the bytes stored, or under 0 */       \
+    X(WRITE_USER, false)     /* b bytes from pointer a to address c; 0 if good */                 \
+    X(READ_STACK, false)     /* up to b bytes of return addresses to pointer a; gives the size */ \
+    X(MEMORY, true)          /* pointer to block a of map `detail`, or 0 */                       \
     X(THREAD_STORAGE, false) /* pointer, or 0; creates it if `detail` */                          \
     X(TABLE_FIND, true)      /* pointer to the value for key pointer a in map `detail`, or 0 */   \
     X(TABLE_PUT, false)      /* value pointer b, unless c and the key is there; 0 if stored */    \
@@ -79,6 +79,13 @@ enum ir_op {
 #define X(name, is_pure) IR_##name,
     IR_OPERATIONS(X)
 #undef X
+};
+
+/* The `detail` of IR_READ_BYTES and IR_READ_STRING. */
+enum read_source {
+    READ_FROM_KERNEL,
+    READ_FROM_USER,
+    READ_FROM_EITHER, /* whichever half of the address space the address is in */
 };
 
 /* Each is next to its opposite, so that `condition ^ 1` negates it. */

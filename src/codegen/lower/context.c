@@ -21,10 +21,12 @@ static struct ir_value handler_argument(struct lower *l, unsigned index)
     }
 }
 
-struct ir_value lower_argument(struct lower *l, unsigned index)
+struct ir_value lower_argument(struct lower *l, struct srcpos where, unsigned index)
 {
     if (l->is_handler)
         return handler_argument(l, index);
+    if (l->row.kind)
+        return lower_row_argument(l, where, index);
     if (l->in_adapter || !l->arguments.is_adapted)
         return ir_get(l->ir, IR_ARGUMENT, index);
     if (l->arguments.is_stored[index])

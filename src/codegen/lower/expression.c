@@ -286,7 +286,7 @@ struct value lower_value(struct lower *l, const struct expr *expr)
     case EXPR_BUILTIN:
         return lower_builtin(l, expr);
     case EXPR_ARGUMENT:
-        return scalar(lower_argument(l, (unsigned)expr->integer));
+        return scalar(lower_argument(l, expr->where, (unsigned)expr->integer));
     case EXPR_VARIABLE:
     case EXPR_DEREFERENCE:
     case EXPR_MEMBER:

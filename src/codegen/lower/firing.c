@@ -74,6 +74,8 @@ static void begin_part(struct framer *f, function_list *parts)
     VEC_PUSH(arena, parts, (struct ir_function){ .arena = arena });
     f->l.ir = &parts->items[parts->count - 1];
     begin_slot(f);
+    if (f->l.firing->event.place != EVENT_IN_KERNEL)
+        lower_row(&f->l);
 }
 
 static void take_slot(struct framer *f, void (*take)(struct framer *, ir_label))
@@ -162,6 +164,8 @@ bool lower_firing(struct unit *unit, const struct firing *firing, function_list 
     begin_part(&f, parts);
     if (firing->role == FIRING_SETUP) {
         ir_get(f.l.ir, IR_CALL, ROUTINE_learn_viewpoint);
+    } else if (firing->role == FIRING_GATE) {
+        lower_gate_wait(&f.l);
     } else if (firing->role == FIRING_CONTEXT_SWITCH) {
         ir_label done = ir_new_label(f.l.ir);
         lower_context_switch(&f.l, done);

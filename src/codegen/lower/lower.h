@@ -13,6 +13,8 @@
 struct demands {
     uint64_t temporaries_end, largest_record, largest_key, largest_value;
     uint64_t all_records, all_entries, all_allocations, table_stores; /* if each ran once */
+    uint64_t rows_size;
+    bool uses_gate;
     bool repeats, is_frequent, records_frequently;
     bool uses_threads, uses_speculation, uses_command_lines, uses_thread_clock, uses_pid_numbers;
     bool uses_paths;
@@ -105,6 +107,7 @@ struct lower {
     struct argument_plan arguments;
     uint32_t selector_count;
     size_t probe_count;
+    struct ir_value row; /* its offset, where rows tell the probes apart; otherwise nothing */
 
     struct ir_value scratch;
     struct ir_value cpu_state; /* set along with the scratch pointer */
@@ -174,7 +177,7 @@ void lower_branch(struct lower *l, const struct expr *expr, bool when, ir_label 
 
 /* context.c */
 struct value lower_builtin(struct lower *l, const struct expr *expr);
-struct ir_value lower_argument(struct lower *l, unsigned index);
+struct ir_value lower_argument(struct lower *l, struct srcpos where, unsigned index);
 
 /* probes.c */
 struct ir_value lower_probe_id(struct lower *l);
@@ -191,12 +194,22 @@ struct ir_value lower_stack_builtin(struct lower *l, const struct expr *expr);
 void reserve_fault_stack(struct unit *unit);
 void save_fault_stack(struct lower *l);
 
+/* rows.c: what probes.c and context.c hand over where there is a row. */
+void lower_row(struct lower *l);
+void lower_row_guard(struct lower *l, const struct enabling *enabling, ir_label skip);
+struct ir_value lower_row_id(struct lower *l);
+struct value lower_row_part(struct lower *l, enum probe_part part);
+struct location locate_row_part(struct lower *l, enum probe_part part);
+struct ir_value lower_row_argument(struct lower *l, struct srcpos where, unsigned index);
+void lower_gate_wait(struct lower *l);
+
 /* clocks.c */
 struct ir_value lower_clock(struct lower *l, enum builtin clock);
 struct ir_value firing_timestamp(struct lower *l);
 void lower_context_switch(struct lower *l, ir_label done);
 
 /* memory.c */
+enum read_source read_source_of(const struct lower *l, enum space space);
 struct ir_value load_scalar(struct lower *l, struct srcpos where, struct location at,
                             uint32_t size);
 void store_scalar(struct lower *l, struct srcpos where, struct location at, uint32_t size,

@@ -11,16 +11,27 @@ static uint32_t piece_size(uint64_t left)
     return left >= WORD ? WORD : 1U << (31 - __builtin_clz((unsigned)left));
 }
 
+enum read_source read_source_of(const struct lower *l, enum space space)
+{
+    enum event_place place = l->firing->event.place;
+    if (space == SPACE_OWN || place == EVENT_IN_PACKET_PATH)
+        return READ_FROM_KERNEL;
+    if (space == SPACE_USER)
+        return READ_FROM_USER;
+    return place == EVENT_IN_PROCESS ? READ_FROM_EITHER : READ_FROM_KERNEL;
+}
+
 struct ir_value load_scalar(struct lower *l, struct srcpos where, struct location at, uint32_t size)
 {
     if (at.space == SPACE_OWN)
         return ir_load(l->ir, at.base, at.offset, size);
     if (at.offset != (int32_t)at.offset)
         at = (struct location){ at.space, address_at(l, at), 0 };
+    bool is_user = read_source_of(l, at.space) == READ_FROM_USER;
     ir_label bad = ir_new_label(l->ir);
     ir_label good = ir_new_label(l->ir);
     struct ir_value value =
-        IR_PRODUCE(l->ir, at.space == SPACE_USER ? IR_READ_USER : IR_READ, .detail = size,
+        IR_PRODUCE(l->ir, is_user ? IR_READ_USER : IR_READ, .detail = size,
                    .offset = (int32_t)at.offset, .label = bad, IR_OPERANDS(at.base));
     ir_jump(l->ir, good);
     ir_bind(l->ir, bad);
@@ -47,8 +58,11 @@ void copy_to_address(struct lower *l, struct srcpos where, struct ir_value to, s
         BAD_DESTINATION
     };
     struct ir_value source = address_at(l, from);
-    struct ir_value status =
-        CALL(l, store, to, source, size, ir_constant(from.space == SPACE_USER));
+    enum read_source half = read_source_of(l, from.space);
+    struct ir_value from_user = half == READ_FROM_EITHER
+                                    ? ir_immediate(l->ir, IR_ADD, sign_of(l, source), 1)
+                                    : ir_constant(half == READ_FROM_USER);
+    struct ir_value status = CALL(l, store, to, source, size, from_user);
     fault_unless(l, where, status, IR_NOT_EQUAL, ir_constant(BAD_DESTINATION), FAULT_BAD_ADDRESS,
                  to);
     fault_unless(l, where, status, IR_EQUAL, ir_constant(STORED), FAULT_BAD_ADDRESS, source);
@@ -71,7 +85,7 @@ void copy_bytes(struct lower *l, struct srcpos where, struct location to, struct
     } else {
         struct ir_value source = address_at(l, from);
         struct ir_value status =
-            IR_PRODUCE(l->ir, IR_READ_BYTES, .detail = from.space == SPACE_USER,
+            IR_PRODUCE(l->ir, IR_READ_BYTES, .detail = read_source_of(l, from.space),
                        IR_OPERANDS(pointer_to(l, to), ir_unsigned(size), source));
         if (from.space != SPACE_OWN)
             fault_unless(l, where, status, IR_EQUAL, ir_constant(0), FAULT_BAD_ADDRESS, source);

@@ -37,6 +37,8 @@ static struct ir_value probe_property(struct lower *l, unsigned which)
 
 struct ir_value lower_probe_id(struct lower *l)
 {
+    if (l->row.kind)
+        return lower_row_id(l);
     if (l->enabling->probes.count == 1)
         return ir_constant(l->enabling->probes.items[0].probe->id);
     return probe_property(l, ID_TABLE);
@@ -44,6 +46,8 @@ struct ir_value lower_probe_id(struct lower *l)
 
 struct location locate_probe_part(struct lower *l, enum probe_part part)
 {
+    if (l->row.kind)
+        return locate_row_part(l, part);
     struct ir_value offset = probe_property(l, part);
     offset = ir_binary(l->ir, IR_CLAMP, offset, setting(l, SETTING_constants_end));
     return (struct location){ SPACE_OWN, ir_binary(l->ir, IR_ADD, in_state(l, 0).base, offset), 0 };
@@ -51,6 +55,8 @@ struct location locate_probe_part(struct lower *l, enum probe_part part)
 
 struct value lower_probe_part(struct lower *l, enum probe_part part)
 {
+    if (l->row.kind)
+        return lower_row_part(l, part);
     const char *first = l->enabling->probes.items[0].probe->parts[part];
     bool all_agree = true;
     size_t longest = 0;
@@ -76,6 +82,10 @@ static size_t mark_enabled(const struct enabling *enabling, uint8_t *is_enabled)
 
 void lower_probe_guard(struct lower *l, const struct enabling *enabling, ir_label skip)
 {
+    if (l->row.kind) {
+        lower_row_guard(l, enabling, skip);
+        return;
+    }
     if (l->firing->event.selector.kind == SOURCE_ZERO ||
         (enabling && enabling->probes.count == l->probe_count))
         return;

@@ -27,7 +27,7 @@ static struct location copy_to_allocation(struct lower *l, struct srcpos where, 
 {
     struct location copy = in_scratch_at(l, allocate(l, where, size, false));
     size = ir_binary(l->ir, IR_AND, size, setting(l, SETTING_scratch_mask));
-    struct ir_value status = IR_PRODUCE(l->ir, IR_READ_BYTES, .detail = space == SPACE_USER,
+    struct ir_value status = IR_PRODUCE(l->ir, IR_READ_BYTES, .detail = read_source_of(l, space),
                                         IR_OPERANDS(copy.base, size, address));
     fault_unless(l, where, status, IR_EQUAL, ir_constant(0), FAULT_BAD_ADDRESS, address);
     return copy;

@@ -60,8 +60,9 @@ struct ir_value copy_text(struct lower *l, struct srcpos where, struct location 
     if (text.raw_bound.kind != IR_NOTHING)
         limit = ir_binary(l->ir, IR_CLAMP, text.raw_bound, limit);
     struct ir_value source = address_at(l, text.at);
-    struct ir_value size = IR_PRODUCE(l->ir, IR_READ_STRING, .detail = text.at.space == SPACE_USER,
-                                      IR_OPERANDS(pointer_to(l, to), limit, source));
+    struct ir_value size =
+        IR_PRODUCE(l->ir, IR_READ_STRING, .detail = read_source_of(l, text.at.space),
+                   IR_OPERANDS(pointer_to(l, to), limit, source));
     if (text.is_raw && text.at.space != SPACE_OWN)
         fault_unless(l, where, size, IR_GREATER, ir_constant(0), FAULT_BAD_ADDRESS, source);
     return size;
