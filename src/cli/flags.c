@@ -14,6 +14,7 @@ struct parser {
     struct error *err;
     const char *const *next; /* the words not yet read, ending in NULL */
     enum invocation outcome;
+    char product; /* the letter of -h or -G, or 0 */
 };
 
 struct flag {
@@ -131,6 +132,26 @@ static bool apply_to_request(struct parser *parser, const struct flag *flag, con
     return true;
 }
 
+static bool apply_product(struct parser *parser, const struct flag *flag, const char *value)
+{
+    (void)value;
+    if (parser->product && parser->product != flag->letter)
+        return misused(parser, "-h and -G cannot be used together");
+    parser->product = flag->letter;
+    return true;
+}
+
+static bool choose_product(struct parser *parser)
+{
+    const struct trace_request *request = parser->request;
+    if (!request->sources.count)
+        return misused(parser, "-%c needs a provider file; give -s FILE", parser->product);
+    if (request->mode == TRACE_LIST || request->targets.count)
+        return misused(parser, "-%c cannot be used with -l, -c or -p", parser->product);
+    parser->outcome = parser->product == 'h' ? INVOKE_HEADER : INVOKE_OBJECT;
+    return true;
+}
+
 static bool apply_version(struct parser *parser, const struct flag *flag, const char *value)
 {
     (void)flag, (void)value;
@@ -195,8 +216,8 @@ static const struct flag flags[] = {
     { '6', true, apply_data_model },
     { 'a', false, refuse, "anonymous tracing is not supported on Linux" },
     { 'A', false, refuse, "anonymous tracing is not supported on Linux" },
-    { 'h', false, refuse, "making a header from a provider file is not supported yet" },
-    { 'G', false, refuse, "making an object from a provider file is not supported yet" },
+    { 'h', false, apply_product },
+    { 'G', false, apply_product },
 };
 
 static const struct flag *find_flag(char letter)
@@ -307,6 +328,8 @@ static bool parse(struct parser *parser, const char *const *argv)
     if (!split_interpreter_flags(parser) || !parse_words(parser))
         return false;
     name_program(request);
+    if (parser->outcome == INVOKE_TRACE && parser->product)
+        return choose_product(parser);
     if (parser->outcome == INVOKE_TRACE && request->mode != TRACE_LIST && !request->sources.count)
         return fail(parser->err, NOWHERE, 0, "no probes specified; give -n PROGRAM or -s FILE");
     return true;

@@ -4,7 +4,9 @@
 #include "trace/trace.h"
 
 enum invocation {
-    INVOKE_TRACE, /* the request is ready, apart from its warner and notifier */
+    INVOKE_TRACE,  /* the request is ready, apart from its warner and notifier */
+    INVOKE_HEADER, /* -h, with the same request */
+    INVOKE_OBJECT, /* -G */
     INVOKE_HELP,
     INVOKE_VERSION,
     INVOKE_BAD_USAGE, /* *err says what is wrong with the command line's form */

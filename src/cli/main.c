@@ -1,6 +1,7 @@
 /* The dtrace program: the only place that prints messages and chooses an exit status. */
 #include "cli/flags.h"
 #include "cli/help.h"
+#include "usdt/generate.h"
 
 #define PROGRAM "dtrace"
 #define EXIT_USAGE 2
@@ -18,6 +19,22 @@ static void print_notice(void *context, const char *text)
         (void)fprintf(stderr, PROGRAM ": %s\n", text);
 }
 
+static bool generate(enum usdt_product product, struct trace_request *given, struct arena *arena,
+                     struct error *err)
+{
+    struct usdt_request request = {
+        .product = product,
+        .sources = given->sources.items,
+        .source_count = given->sources.count,
+        .operands = given->macro_arguments.items,
+        .operand_count = given->macro_arguments.count,
+        .options = &given->options,
+        .output_path = given->output_path,
+        .warner = { print_warning },
+    };
+    return usdt_generate(&request, arena, err);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -28,12 +45,19 @@ int main(int argc, char **argv)
     struct trace_request request;
     struct error err;
     int status = EXIT_SUCCESS;
-    switch (flags_parse(&arena, (const char *const *)argv, &request, &err)) {
+    enum invocation invocation = flags_parse(&arena, (const char *const *)argv, &request, &err);
+    switch (invocation) {
     case INVOKE_TRACE:
         request.warner = (struct warner){ print_warning };
         request.notifier = (struct notifier){ print_notice, &request.options };
         if (trace_run(&request, &arena, &status, &err))
             return status;
+        break;
+    case INVOKE_HEADER:
+    case INVOKE_OBJECT:
+        if (generate(invocation == INVOKE_HEADER ? USDT_HEADER : USDT_OBJECT, &request, &arena,
+                     &err))
+            return EXIT_SUCCESS;
         break;
     case INVOKE_HELP:
         help_print_full(stdout);

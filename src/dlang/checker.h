@@ -11,6 +11,7 @@
 
 #include "dlang/state.h"
 #include "types/construct.h"
+#include "types/program_types.h"
 
 enum symbol_kind {
     NAMES_TYPE,
@@ -133,6 +134,22 @@ const struct type *resolve_type_text(struct compiler *c, const char *text, struc
 const char *split_module(struct compiler *c, const char *name, const char **module);
 /* Why the kernel's types cannot be read, as a clause to end a message with; "" if they can. */
 const char *missing_btf_note(struct compiler *c);
+
+/* program_names.c */
+
+void note_program_types(struct compiler *c, const probe_list *probes);
+/*
+ * Finds a type, or if `value` is not NULL an enumerator, in the programs of one rank. That of the
+ * probe in hand comes first.
+ */
+const struct type *find_in_programs(struct compiler *c, bool is_published, const char *name,
+                                    int64_t *value);
+/* NULL, with no error, if there is none. */
+struct expr *find_program_constant(struct compiler *c, bool is_published, const struct node *name);
+
+/* compiler.c */
+
+bool declare_all(struct compiler *c);
 
 /* declare.c */
 

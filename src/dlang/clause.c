@@ -86,15 +86,42 @@ static bool ask_signature(struct compiler *c, const struct probe *probe, struct 
     return false;
 }
 
+/* Puts a float or a structure together from the raw arguments that hold its bytes. */
+static struct expr *assemble_argument(struct compiler *c, const struct type *type, unsigned source,
+                                      struct srcpos where)
+{
+    struct expr *whole = new_expr(c, EXPR_COMPOSE, type, where, type->size / 8 + 3);
+    whole->operand_count = 0;
+    for (uint64_t at = 0, size = 8; at < type->size; at += size) {
+        while (size > type->size - at)
+            size /= 2;
+        struct expr *word = new_expr(c, EXPR_ARGUMENT, &type_int64, where, 0);
+        word->integer = source + at / 8;
+        word = new_arithmetic(c, OP_SHIFT_RIGHT, where, word,
+                              new_integer(c, &type_int64, at % 8 * 8, where));
+        struct expr *part =
+            new_unary(c, EXPR_INITIALIZE, &type_void, convert(c, word, type_integer(size, false)));
+        part->member = (struct member){ "", part->operands[0]->type, at * 8 };
+        append_operand(whole, part);
+    }
+    return whole;
+}
+
 static struct expr *typed_argument(struct compiler *c, const struct probe_argument *argument,
                                    struct srcpos where)
 {
+    if (argument->unreadable)
+        return reject(c, where, "%s", argument->unreadable);
     const struct type *native = argument->native;
     if (!native)
         native = argument->native_name ? resolve_type_text(c, argument->native_name, where)
                                        : &type_int64;
     if (!native)
         return NULL;
+    const struct probe *probe = c->context.clause->probe;
+    if (probe && probe->types && (native->kind == TYPE_FLOAT || type_is_record(native)) &&
+        native->size && argument->source + (native->size + 7) / 8 <= PROBE_MAX_ARGUMENTS)
+        return assemble_argument(c, native, argument->source, where);
     if (!type_is_scalar(native) && native->kind != TYPE_STRING)
         return reject(c, where, "this argument is %s, which cannot be read from a register",
                       spell(c, native));
@@ -194,6 +221,14 @@ static void add_clause(struct compiler *c, struct clause *clause, probe_list pro
     VEC_PUSH(c->arena, &c->program.clauses, clause);
 }
 
+/* Programs, and even two source files of one, may give one name to different types. */
+static const void *program_body_of(const struct type *type)
+{
+    while (type && type->target)
+        type = type->target;
+    return type && type->is_user ? type->body : NULL;
+}
+
 /* Text that is equal for probes whose chosen arguments are checked alike. */
 static const char *describe_arguments(struct arena *arena, const struct probe_signature *signature,
                                       uint32_t chosen)
@@ -205,9 +240,10 @@ static const char *describe_arguments(struct arena *arena, const struct probe_si
             continue;
         const char *native =
             argument->native ? type_spell(arena, argument->native) : argument->native_name;
-        text =
-            arena_printf(arena, "%s%zu=%u %s:%s;", text, i, argument->source, native ? native : "",
-                         argument->translated_name ? argument->translated_name : "");
+        text = arena_printf(arena, "%s%zu=%u %s:%s %p %d;", text, i, argument->source,
+                            native ? native : "",
+                            argument->translated_name ? argument->translated_name : "",
+                            program_body_of(argument->native), argument->unreadable != NULL);
     }
     return text;
 }
@@ -223,7 +259,8 @@ static bool group_probes(struct compiler *c, const probe_list *probes, uint32_t 
         struct probe_signature signature;
         if (!ask_signature(c, *probe, where, &signature))
             return false;
-        const char *description = describe_arguments(&scratch, &signature, chosen);
+        const char *description = arena_printf(&scratch, "%p %s", (void *)(*probe)->types,
+                                               describe_arguments(&scratch, &signature, chosen));
         probe_list *group = table_get_text(&by_description, description);
         if (!group) {
             group = NEW(c->arena, probe_list);

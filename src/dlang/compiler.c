@@ -107,8 +107,9 @@ static void define_basic_types(struct compiler *c)
 }
 
 /* Inlines go first, so that the size of an array can use one that is declared further down. */
-static bool declare_all(struct compiler *c)
+bool declare_all(struct compiler *c)
 {
+    define_basic_types(c);
     VEC_EACH (declaration, &c->declarations)
         if ((*declaration)->kind == DECLARE_INLINE && !declare(c, *declaration))
             return false;
@@ -121,12 +122,14 @@ static bool declare_all(struct compiler *c)
 bool compiler_check(struct compiler *c, const struct program **program, struct error *err)
 {
     c->err = err;
-    define_basic_types(c);
-    if (!declare_all(c))
-        return false;
-    VEC_EACH (clause, &c->clauses)
+    /* Declarations may use the types of the programs whose probes match. */
+    VEC_EACH (clause, &c->clauses) {
         if (!match_probes(c, *clause))
             return false;
+        note_program_types(c, &(*clause)->probes);
+    }
+    if (!declare_all(c))
+        return false;
     VEC_EACH (clause, &c->clauses)
         if (!check_clause(c, *clause))
             return false;

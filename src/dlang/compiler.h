@@ -62,6 +62,14 @@ bool compiler_add(struct compiler *c, const struct source *source, struct error 
 /* Checks all that was added. Call it once. */
 bool compiler_check(struct compiler *c, const struct program **program, struct error *err);
 
+struct provider_file {
+    VEC(const struct provider_definition *) providers;
+    VEC(const struct type *) types; /* that it declares, outside the system's headers */
+};
+
+/* For dtrace -h and -G, in place of compiler_check(). It passes over the clauses. */
+bool compiler_check_providers(struct compiler *c, struct provider_file *file, struct error *err);
+
 /*
  * Checks an adapter: D with which a provider turns a kernel event into a probe. Its text is
  * `/predicate/ { statements }`, or either half. It sees the event's arguments as arg0... and, typed

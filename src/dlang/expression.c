@@ -39,12 +39,23 @@ static struct expr *check_xlate(struct compiler *c, const struct node *node)
     return input ? translate(c, input, output, node->where) : NULL;
 }
 
+/* The parser took it for a value, since no program was known yet. */
+static const struct type *program_typedef(struct compiler *c, const struct node *name)
+{
+    struct meaning meaning;
+    if (!c->program_types.count || name->kind != NODE_NAME || name->scope != SCOPE_GLOBAL ||
+        !look_up(c, name->text, SCOPE_GLOBAL, name->where, &meaning) || meaning.parameter ||
+        meaning.symbol || meaning.slot || meaning.builtin)
+        return NULL;
+    const struct type *type = find_in_programs(c, true, name->text, NULL);
+    return type ? type : find_in_programs(c, false, name->text, NULL);
+}
+
 static struct expr *check_sizeof(struct compiler *c, const struct node *node)
 {
-    const struct type *type;
-    if (node->type) {
-        type = resolve_type(c, node->type);
-    } else {
+    const struct type *type =
+        node->type ? resolve_type(c, node->type) : program_typedef(c, node->operands.items[0]);
+    if (!type && !node->type) {
         const struct expr *operand = check_raw(c, node->operands.items[0]);
         if (operand && operand->kind == EXPR_MEMBER && operand->member.width_bits)
             return reject(c, node->where, "sizeof cannot be applied to a bit-field");

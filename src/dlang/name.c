@@ -98,6 +98,9 @@ bool look_up(struct compiler *c, const char *name, enum variable_scope scope, st
     }
     if (c->context.scope != &c->library && look_in(c->context.scope, name, scope, meaning))
         return true;
+    int64_t value;
+    if (scope == SCOPE_GLOBAL && find_in_programs(c, true, name, &value))
+        return true; /* with no meaning, so that check_plain_name() goes on to the programs */
     if (!library_load(c, (enum library_space)scope, name, where))
         return false;
     (void)look_in(&c->library, name, scope, meaning);
@@ -207,8 +210,13 @@ static bool look_up_stand_in(struct compiler *c, const struct node *name, struct
                              name->where, meaning);
 }
 
-static struct expr *find_kernel_enumerator(struct compiler *c, const struct node *name)
+static struct expr *find_foreign_enumerator(struct compiler *c, const struct node *name)
 {
+    struct expr *constant = find_program_constant(c, true, name);
+    if (!constant)
+        constant = find_program_constant(c, false, name);
+    if (constant)
+        return constant;
     int64_t value;
     const struct type *type;
     if (!c->host.kernel_types ||
@@ -223,7 +231,7 @@ bool has_enumerator(struct compiler *c, const struct node *node)
     struct meaning meaning;
     return (look_up(c, node->text, SCOPE_GLOBAL, node->where, &meaning) && meaning.symbol &&
             meaning.symbol->kind == NAMES_ENUMERATOR) ||
-           find_kernel_enumerator(c, node);
+           find_foreign_enumerator(c, node);
 }
 
 static struct expr *reject_unknown(struct compiler *c, const struct node *name)
@@ -269,7 +277,7 @@ static struct expr *check_plain_name(struct compiler *c, const struct node *name
         return reject_unknown(c, name);
     if (strchr(name->text, '`'))
         return check_kernel_symbol(c, name, true);
-    struct expr *enumerator = find_kernel_enumerator(c, name);
+    struct expr *enumerator = find_foreign_enumerator(c, name);
     return enumerator ? enumerator : reject_unknown(c, name);
 }
 

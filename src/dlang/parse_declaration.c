@@ -46,7 +46,8 @@ static bool parse_translator(struct parser *p, struct declaration *declaration)
 }
 
 /* Reads a parameter, and gives its text without the name. */
-static const char *parse_parameter_text(struct parser *p, const char **name)
+static const char *parse_parameter_text(struct parser *p, const char **name,
+                                        struct type_syntax **syntax)
 {
     struct arena *arena = p->c->arena;
     const char *start = lexer_resume(arena, p->token.where).at;
@@ -54,6 +55,7 @@ static const char *parse_parameter_text(struct parser *p, const char **name)
     if (!parse_parameter(p, &parameter))
         return NULL;
     *name = parameter.name;
+    *syntax = parameter.type;
     struct lexer name_lexer = lexer_resume(arena, parameter.where);
     const char *gap = parameter.name ? lexer_next(&name_lexer).text : p->previous_end;
     const char *rest = parameter.name ? name_lexer.at : p->previous_end;
@@ -66,6 +68,7 @@ static const char *parse_parameter_text(struct parser *p, const char **name)
 struct parameter_texts {
     const char *types[PROBE_MAX_ARGUMENTS];
     const char *names[PROBE_MAX_ARGUMENTS];
+    struct type_syntax *syntax[PROBE_MAX_ARGUMENTS];
     uint32_t count;
 };
 
@@ -81,7 +84,8 @@ static bool parse_probe_parameters(struct parser *p, struct parameter_texts *tex
         if (texts->count == PROBE_MAX_ARGUMENTS)
             return refuse(p->c, p->token.where, "a probe may have at most %d arguments",
                           PROBE_MAX_ARGUMENTS);
-        texts->types[texts->count] = parse_parameter_text(p, &texts->names[texts->count]);
+        texts->types[texts->count] =
+            parse_parameter_text(p, &texts->names[texts->count], &texts->syntax[texts->count]);
         if (!texts->types[texts->count++])
             return false;
     } while (consume(p, ','));
@@ -113,8 +117,10 @@ static bool parse_probe(struct parser *p, struct probe_definition *probe)
     if (!probe->name || !parse_probe_parameters(p, &native) ||
         (consume(p, ':') && !parse_probe_parameters(p, &translated)))
         return false;
-    for (uint32_t i = 0; i < native.count; i++)
+    for (uint32_t i = 0; i < native.count; i++) {
         VEC_PUSH(p->c->arena, &probe->native_types, native.types[i]);
+        VEC_PUSH(p->c->arena, &probe->native_syntax, native.syntax[i]);
+    }
     for (uint32_t i = 0; i < translated.count; i++) {
         uint32_t source = find_source(&native, translated.names[i], i);
         if (source >= native.count)

@@ -1,6 +1,7 @@
 /* What the compiler and the consumer know of a probe. Providers own these. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -27,18 +28,23 @@ enum {
 struct probe {
     uint32_t id;
     const char *parts[PROBE_PART_COUNT];
+    struct program_types *types; /* of the program or library that it is in; may be NULL */
 };
 
 /* arg0 to arg9 have names; the others are reached through args[]. */
 #define PROBE_MAX_ARGUMENTS 32
 
-/* One element of args[]: raw argument `source`, cast to its native type and perhaps translated. */
+/*
+ * One element of args[]: raw argument `source`, cast to its native type and perhaps translated. A
+ * structure takes as many raw arguments, from there on, as it has words.
+ */
 struct probe_argument {
     const struct type *native; /* if NULL, native_name is parsed as a D type */
     const char *native_name;
     const char *translated_name; /* such as "psinfo_t *"; NULL if it is used as it is */
     unsigned source;
-    bool is_known_by_arg0; /* as a number it is arg0, since what is translated may be a copy */
+    bool is_known_by_arg0;  /* as a number it is arg0, since what is translated may be a copy */
+    const char *unreadable; /* NULL, or why using it is an error */
 };
 
 struct probe_signature {

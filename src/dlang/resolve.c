@@ -75,10 +75,14 @@ static const struct type *resolve_name(struct compiler *c, const char *name, str
     const struct type *type = typedef_in(c->context.scope, name);
     if (!type)
         type = find_predefined_type(name);
+    if (!type)
+        type = find_in_programs(c, true, name, NULL);
     if (!type && !library_load(c, LIBRARY_TYPEDEF, name, where))
         return NULL;
     if (!type)
         type = typedef_in(&c->library, name);
+    if (!type)
+        type = find_in_programs(c, false, name, NULL);
     if (!type)
         type = find_kernel_type(c, BTF_NAME_TYPEDEF, name);
     if (type)
@@ -95,6 +99,15 @@ static const struct type *resolve_name(struct compiler *c, const char *name, str
                   missing_btf_note(c));
 }
 
+/* What a program only declares may be defined by the script, or elsewhere in the programs. */
+static const struct type *complete_in_process(struct compiler *c, const char *tag)
+{
+    const struct type *defined = table_get_text(&c->script.tags, tag);
+    for (int rank = 0; rank < 2 && !(defined && type_is_complete(defined)); rank++)
+        defined = find_in_programs(c, rank == 0, tag, NULL);
+    return defined && type_is_complete(defined) ? defined : NULL;
+}
+
 const struct type *complete_type(struct compiler *c, const struct type *type, struct srcpos where)
 {
     if (!type || type_is_complete(type))
@@ -102,12 +115,18 @@ const struct type *complete_type(struct compiler *c, const struct type *type, st
     const char *tag = type_tag(type);
     if (!tag)
         return reject(c, where, "%s has no size and no value", spell(c, type));
+    const struct type *defined = type->is_user ? complete_in_process(c, tag) : NULL;
+    if (defined)
+        return defined;
     const char *name = strchr(tag, ' ') + 1;
     if (!library_load(c, LIBRARY_TAG, name, where))
         return NULL;
-    const struct type *defined = table_get_text(&c->library.tags, tag);
+    defined = table_get_text(&c->library.tags, tag);
     if (defined && type_is_complete(defined))
         return defined;
+    if (type->is_user)
+        return reject(c, where, "the traced program only declares %s; define it in the script",
+                      tag);
     enum btf_namespace space = type->kind == TYPE_STRUCT  ? BTF_NAME_STRUCT
                                : type->kind == TYPE_UNION ? BTF_NAME_UNION
                                                           : BTF_NAME_ENUM;
@@ -126,11 +145,24 @@ const struct type *complete_type(struct compiler *c, const struct type *type, st
                   missing_btf_note(c));
 }
 
+static const struct type *find_program_tag(struct compiler *c, const char *tag)
+{
+    if (!c->program_types.count || strchr(tag, '`'))
+        return NULL;
+    const struct type *type = find_in_programs(c, true, tag, NULL);
+    return type || library_declares(c, LIBRARY_TAG, strchr(tag, ' ') + 1)
+               ? type
+               : find_in_programs(c, false, tag, NULL);
+}
+
 static const struct type *resolve_tagged(struct compiler *c, struct type_syntax *syntax)
 {
     struct type *type = NULL;
     if (syntax->name)
         type = table_get_text(&c->context.scope->tags, syntax->name);
+    const struct type *lent = syntax->name && !type ? find_program_tag(c, syntax->name) : NULL;
+    if (lent)
+        return lent;
     if (syntax->name && !type)
         type = table_get_text(&c->library.tags, syntax->name);
     if (!type) {
@@ -226,6 +258,18 @@ static bool is_named_by_script(struct compiler *c, const struct type_syntax *syn
                     (typedef_in(&c->script, name) && !library_declares(c, LIBRARY_TYPEDEF, name)));
 }
 
+static bool is_left_to_programs(struct compiler *c, const struct type_syntax *syntax)
+{
+    while (syntax->inner)
+        syntax = syntax->inner;
+    const struct probe *probe = c->context.clause ? c->context.clause->probe : NULL;
+    if (!syntax->name || !probe || !probe->types)
+        return false;
+    return syntax->form == FORM_NAME
+               ? !library_declares(c, LIBRARY_TYPEDEF, syntax->name)
+               : !library_declares(c, LIBRARY_TAG, strchr(syntax->name, ' ') + 1);
+}
+
 /* A provider's types are the libraries' or the kernel's, unless the script defines them. */
 const struct type *resolve_type_text(struct compiler *c, const char *text, struct srcpos where)
 {
@@ -234,7 +278,7 @@ const struct type *resolve_type_text(struct compiler *c, const char *text, struc
         return syntax->resolved;
     struct context outer = enter_scope(c, &c->library, where);
     syntax = parse_type_text(c, text);
-    if (syntax && is_named_by_script(c, syntax))
+    if (syntax && (is_named_by_script(c, syntax) || is_left_to_programs(c, syntax)))
         c->context.scope = &c->script;
     const struct type *type = syntax ? resolve_type(c, syntax) : NULL;
     if (leave_scope(c, outer, type != NULL))

@@ -2,8 +2,9 @@
  * The state of one compilation, shared by all parts of the front end. Private to this folder.
  *
  * Names live in three scopes. The script has one and the adapters another; both fall back on that
- * of the libraries, and last on the kernel. A library's declaration is found by a quick scan, and
- * is parsed and entered in its scope only when a name is looked up and missed.
+ * of the libraries, and last on the kernel; the script also sees the types of traced programs. A
+ * library's declaration is found by a quick scan, and is parsed and entered in its scope only when
+ * a name is looked up and missed.
  */
 #pragma once
 
@@ -88,6 +89,8 @@ struct compiler {
 
     struct scope script, adapters, library;
     struct library_index libraries;
+    VEC(struct program_types *) program_types; /* of the probes that matched */
+    struct table known_program_types;          /* the same, as a set */
 
     struct context context;
     const struct type *string_type, *thread_type;

@@ -264,10 +264,11 @@ struct clause {
     variable_set reads, writes;
 };
 
-/* Types are kept as they were written, since a header made from them needs no more. */
 struct probe_definition {
     const char *name;
-    VEC(const char *) native_types;
+    VEC(const char *) native_types; /* as they were written */
+    VEC(struct type_syntax *) native_syntax;
+    VEC(const struct type *) arguments; /* filled by compiler_check_providers() only */
     VEC(const char *) translated_types; /* those after the colon, if there is one */
     VEC(uint32_t) sources;              /* for each translated type, which native one it is of */
     struct srcpos where;

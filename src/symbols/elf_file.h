@@ -42,6 +42,8 @@ struct elf_file {
     struct elf_file *debug_file;
     struct symbol_index *symbols;
     struct frame_descriptions *frames;
+    struct usdt_types *usdt_types;
+    struct dwarf_types *dwarf_types;
 };
 
 /*

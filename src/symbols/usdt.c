@@ -1,8 +1,9 @@
 #include "symbols/usdt.h"
 
 #include "symbols/elf_note.h"
+#include "symbols/usdt_note.h"
 
-#define NT_STAPSDT 3
+#define DROPPED_SITE_LIMIT (4 * KIB)
 #define MAX_NAME_LENGTH 1024
 
 /* Names reach the terminal, and are matched as parts of a description. */
@@ -23,6 +24,14 @@ static bool is_in_segment(const struct elf_file *file, uint64_t address, uint32_
     return false;
 }
 
+/* A probe in the middle of an instruction would wreck the process. */
+static bool is_nop(const struct elf_file *file, uint64_t address)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    const uint8_t *code = elf_file_read(file, &arena, address, 2);
+    return code && (code[0] == 0x90 || (code[0] == 0x0f && code[1] == 0x1f));
+}
+
 /* Gives NULL, or what is wrong. `base` is the address of .stapsdt.base, or 0. */
 static const char *read_site(const struct elf_file *file, struct reader note, uint64_t base,
                              struct usdt_site *site)
@@ -37,8 +46,9 @@ static const char *read_site(const struct elf_file *file, struct reader note, ui
         return "is cut short";
     if (!is_plain_name(site->provider) || !is_plain_name(site->name))
         return "has a name that is empty or not plain text";
-    /* A linker leaves 0, or all ones, where it dropped the code but kept the note. */
-    if (site->address == 0 || site->address == UINT64_MAX) {
+    /* Where a linker drops the code but keeps the note, it leaves the offset in the function. */
+    if (site->address < DROPPED_SITE_LIMIT &&
+        !(is_in_segment(file, site->address, PF_X) && is_nop(file, site->address))) {
         site->address = 0;
         return NULL;
     }
@@ -49,6 +59,8 @@ static const char *read_site(const struct elf_file *file, struct reader note, ui
     site->semaphore += site->semaphore ? moved : 0;
     if (!is_in_segment(file, site->address, PF_X))
         return "names a site outside the code";
+    if (!is_nop(file, site->address))
+        return "names a site that is not a nop";
     if (site->semaphore && (site->semaphore % 2 || !is_in_segment(file, site->semaphore, PF_W)))
         return "names a semaphore that is misaligned or not writable";
     return NULL;
@@ -58,7 +70,7 @@ struct usdt_sites usdt_read_sites(struct elf_file *file, struct arena *arena)
 {
     struct usdt_sites sites = { 0 };
     struct elf_section section, base;
-    if (!elf_file_section(file, ".note.stapsdt", &section))
+    if (!elf_file_section(file, SITE_NOTE_SECTION, &section))
         return sites;
     if (!elf_file_section(file, ".stapsdt.base", &base))
         base.address = 0;
@@ -67,7 +79,7 @@ struct usdt_sites usdt_read_sites(struct elf_file *file, struct arena *arena)
     size_t count = 0, damaged = 0;
     for (struct elf_note note; elf_note_next(&notes, &note);) {
         count++;
-        if (!elf_note_is_of(&note, "stapsdt") || note.type != NT_STAPSDT)
+        if (!elf_note_is_of(&note, SITE_NOTE_OWNER) || note.type != SITE_NOTE_TYPE)
             continue;
         struct usdt_site site;
         const char *flaw = read_site(file, note.description, base.address, &site);

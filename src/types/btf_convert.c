@@ -90,11 +90,6 @@ static const struct type *define(const struct btf_record *record, uint32_t id, e
     return type;
 }
 
-static bool fits_register(uint32_t size)
-{
-    return size == 1 || size == 2 || size == 4 || size == 8;
-}
-
 static const struct type *convert_number(const struct btf_record *record)
 {
     struct arena *arena = record->file->arena;
@@ -102,7 +97,7 @@ static const struct type *convert_number(const struct btf_record *record)
     const struct type *shape;
     if (record->kind == RECORD_FLOAT)
         shape = size == 4 ? &type_float : size == 8 ? &type_double : &type_long_double;
-    else if (fits_register(size))
+    else if (type_size_fits_register(size))
         shape = type_integer(size, btf_record_word(record, 0) & INT_IS_SIGNED);
     else
         shape = type_array_of(arena, &type_uint64, size / 8); /* __int128 */
@@ -137,7 +132,7 @@ static const struct type *convert_record(const struct btf_record *record, uint32
         return define(record, id, TYPE_UNION);
     case RECORD_ENUM:
     case RECORD_ENUM64:
-        return fits_register(record->size_or_type) ? define(record, id, TYPE_ENUM) : NULL;
+        return type_size_fits_register(record->size_or_type) ? define(record, id, TYPE_ENUM) : NULL;
     case RECORD_FORWARD:
         return declare(record, id, record->flag ? TYPE_UNION : TYPE_STRUCT);
     case RECORD_TYPEDEF:

@@ -65,10 +65,25 @@ const struct type *type_integer(uint64_t size, bool is_signed)
     return by_size[__builtin_ctzll(size)][is_signed];
 }
 
+const struct type *type_float_of_size(uint64_t size)
+{
+    return size == 4    ? &type_float
+           : size == 8  ? &type_double
+           : size == 16 ? &type_long_double
+                        : NULL;
+}
+
 struct type *type_pointer_to(struct arena *arena, const struct type *target)
 {
     struct type pointer = POINTER_TO(target);
     return arena_copy(arena, &pointer, sizeof(pointer));
+}
+
+struct type *type_pointer_in_process(struct arena *arena, const struct type *target)
+{
+    struct type *pointer = type_pointer_to(arena, target);
+    pointer->is_user = true;
+    return pointer;
 }
 
 struct type *type_array_of(struct arena *arena, const struct type *element, uint64_t count)
@@ -107,6 +122,15 @@ struct type *type_declare(struct arena *arena, enum type_kind kind, const char *
         .kind = kind, .name = name, .alignment = 1, .body = NEW(arena, struct type_body)
     };
     type->body->tag = name;
+    return type;
+}
+
+struct type *type_declare_in_process(struct arena *arena, enum type_kind kind, const char *tag)
+{
+    const char *keyword = kind == TYPE_STRUCT ? "struct" : kind == TYPE_UNION ? "union" : "enum";
+    struct type *type =
+        type_declare(arena, kind, tag[0] ? arena_printf(arena, "%s %s", keyword, tag) : NULL);
+    type->is_user = true;
     return type;
 }
 
@@ -196,4 +220,42 @@ void type_define_enumerators(struct type *type, struct enumerator_list enumerato
     type->is_signed = fits_int || !fits_unsigned;
     type->body->enumerators = enumerators;
     complete(type);
+}
+
+void type_resize_enumeration(struct type *type, uint64_t size, bool is_signed)
+{
+    type->size = size;
+    type->alignment = (uint32_t)size;
+    type->is_signed = is_signed;
+    complete(type);
+}
+
+bool type_member_fits(const struct member *member, uint64_t size)
+{
+    const struct type *type = member->type;
+    bool is_sound = member->width_bits
+                        ? type_is_integer(type) && member->width_bits <= type->size * 8
+                        : member->offset_bits % 8 == 0;
+    uint64_t width = member->width_bits ? member->width_bits : type->size * 8;
+    return is_sound && type_is_complete(type) && member->offset_bits <= size * 8 &&
+           width <= size * 8 - member->offset_bits;
+}
+
+bool type_define_layout(struct type *type, uint64_t size, uint32_t alignment,
+                        struct member_list members)
+{
+    if (type_is_complete(type) || size > TYPE_MAX_SIZE ||
+        alignment != power_of_two_at_least(alignment))
+        return false;
+    for (const struct member *member = members.items;
+         member && member < members.items + members.count; member++) {
+        type->body->nesting = MAX(type->body->nesting, nesting_of(member->type) + 1);
+        if (!type_member_fits(member, size) || type->body->nesting > TYPE_MAX_NESTING)
+            return false;
+    }
+    type->size = size;
+    type->alignment = alignment;
+    type->body->members = members;
+    complete(type);
+    return true;
 }

@@ -21,7 +21,16 @@ extern const struct type *const predefined_typedefs[];
 /* `size` is 1, 2, 4 or 8. */
 const struct type *type_integer(uint64_t size, bool is_signed);
 
+static inline bool type_size_fits_register(uint64_t size)
+{
+    return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
+/* NULL unless `size` is 4, 8 or 16. */
+const struct type *type_float_of_size(uint64_t size);
+
 struct type *type_pointer_to(struct arena *arena, const struct type *target);
+struct type *type_pointer_in_process(struct arena *arena, const struct type *target);
 /* NULL if it would be larger than TYPE_MAX_SIZE. */
 struct type *type_array_of(struct arena *arena, const struct type *element, uint64_t count);
 struct type *type_function(struct arena *arena, const struct type *result,
@@ -30,6 +39,8 @@ struct type *type_alias(struct arena *arena, const char *name, const struct type
 
 /* An incomplete structure, union or enumeration. `name` includes the keyword, or is NULL. */
 struct type *type_declare(struct arena *arena, enum type_kind kind, const char *name);
+/* The same for a traced program's, which the kernel's namesake never completes. `tag` may be "". */
+struct type *type_declare_in_process(struct arena *arena, enum type_kind kind, const char *tag);
 
 /* One member as declared. A bit-field may have no name and no width. */
 struct member_declaration {
@@ -44,3 +55,11 @@ bool type_define_members(struct arena *arena, struct type *type,
                          const struct member_declaration *members, size_t count);
 /* The type is int unless the values need more. It keeps the list. */
 void type_define_enumerators(struct type *type, struct enumerator_list enumerators);
+/* For an enumeration just defined whose compiler chose another size. */
+void type_resize_enumeration(struct type *type, uint64_t size, bool is_signed);
+
+/* Whether a member that a stranger described is an object that lies within `size` bytes. */
+bool type_member_fits(const struct member *member, uint64_t size);
+/* Takes a stranger's layout, and keeps the list. False if no C structure could be like that. */
+bool type_define_layout(struct type *type, uint64_t size, uint32_t alignment,
+                        struct member_list members);

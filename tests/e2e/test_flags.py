@@ -37,7 +37,7 @@ def test_version():
 def test_help_and_manual_describe_the_same_flags():
     manual = (ROOT / "man/dtrace.8").read_text()
     described = set(re.findall(r"^  -(\w) ", dtrace("--help").clean().out, re.MULTILINE))
-    assert described == set("snfmPicpqFoblveSVCDUIHLxwZ")
+    assert described == set("snfmPicpqFoblveSVCDUIHLxwZhG")
     assert described <= set(re.findall(r'^\.TP\n\.B\w? "?\\-(\w)', manual, re.MULTILINE))
 
 
@@ -62,8 +62,8 @@ def test_examples_of_help_compile():
         (["-n"], 2, "-n"),
         (["-a"], 2, "anonymous"),
         (["-A"], 2, "anonymous"),
-        (["-h"], 2, "not supported yet"),
-        (["-G"], 2, "not supported yet"),
+        (["-h"], 2, "needs a provider file"),
+        (["-G", "-l", "-n", "BEGIN"], 2, "cannot be used with -l"),
         (["-32", "-n", HELLO], 2, "-32"),
         (["-q"], 1, "no probes specified"),
         (["-s", "/no/such/script.d"], 1, "/no/such/script.d"),

@@ -118,8 +118,8 @@ TEST(bad_usage_is_named)
     assert_refused(INVOKE_BAD_USAGE, "-X takes", "-Xz");
     assert_refused(INVOKE_BAD_USAGE, "anonymous", "-a");
     assert_refused(INVOKE_BAD_USAGE, "anonymous", "-A");
-    assert_refused(INVOKE_BAD_USAGE, "not supported yet", "-h");
-    assert_refused(INVOKE_BAD_USAGE, "not supported yet", "-G");
+    assert_refused(INVOKE_BAD_USAGE, "needs a provider file", "-h");
+    assert_refused(INVOKE_BAD_USAGE, "cannot be used together", "-h", "-G");
 }
 
 TEST(bad_value_is_a_failure)
