@@ -16,6 +16,10 @@ endfunction()
 file(GLOB dlib_sources CONFIGURE_DEPENDS dlib/*.d)
 embed_files(dlang dlib_files dlib_file_count ${dlib_sources})
 
+embed_files(consumer flame_assets flame_asset_count
+    ${PROJECT_SOURCE_DIR}/src/consumer/profile/flame.css
+    ${PROJECT_SOURCE_DIR}/src/consumer/profile/flame.js)
+
 find_program(CLANG NAMES clang clang-14 REQUIRED)
 file(STRINGS cmake/bpf_flags.txt bpf_flags)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/bpf_flags.txt)

@@ -16,3 +16,7 @@ extern const size_t dlib_file_count;
 /* Each NAME.bpf.c of src/runtime/ as the ELF object NAME.bpf.o. Defined in the codegen library. */
 extern const struct embedded_file runtime_objects[];
 extern const size_t runtime_object_count;
+
+/* A flame graph's style sheet, then its script. Defined in the consumer library. */
+extern const struct embedded_file flame_assets[];
+extern const size_t flame_asset_count;

@@ -12,14 +12,6 @@ static int64_t number_at(const struct value_list *operands, size_t index, int64_
     return index < operands->count ? (int64_t)operands->items[index].word : otherwise;
 }
 
-static void trace_memory(struct performer *performer, const struct value_list *operands)
-{
-    const struct value *memory = &operands->items[0];
-    /* A negative length shows it all, as one that is too great does. */
-    uint64_t shown = (uint64_t)number_at(operands, 1, -1);
-    text_tracemem(performer->text, memory->bytes, MIN(shown, memory->size));
-}
-
 static struct listing sorted_listing(const struct performer *performer,
                                      struct tally *const *columns, size_t count)
 {
@@ -49,7 +41,7 @@ static void print_aggregations(struct performer *performer, const struct action 
     for (size_t i = 0; i < count; i++)
         columns[i] = tally_at(performer, action, i, firing_ns);
     struct listing listing = sorted_listing(performer, columns, count);
-    text_printa(performer->text, action->format, &listing);
+    performer->printer->printa(performer->printer, action->format, &listing);
     for (size_t i = 0; listing.row_count && i < count; i++)
         columns[i]->was_printed = true;
     listing_free(&listing);
@@ -57,13 +49,15 @@ static void print_aggregations(struct performer *performer, const struct action 
 
 void perform_summary(struct performer *performer)
 {
-    text_begin_summary(performer->text);
+    struct printer *printer = performer->printer;
+    if (printer->begin_summary)
+        printer->begin_summary(printer);
     for (size_t i = 0; i < performer->totals->count; i++) {
         struct tally *tally = &performer->totals->tallies[i];
         if (tally->was_printed)
             continue;
         struct listing listing = sorted_listing(performer, &tally, 1);
-        text_aggregation(performer->text, &listing);
+        printer->aggregation(printer, &listing);
         listing_free(&listing);
     }
 }
@@ -77,22 +71,22 @@ static bool normalize(struct performer *performer, const struct action *action, 
     return true;
 }
 
-typedef bool output_operation(struct output *output, const char *argument, struct error *err);
-
-/* The formatted text is not for a terminal, so traced bytes stay as they are. */
-static bool with_formatted_text(struct performer *performer, output_operation *operation,
-                                const struct format *format, const struct value_list *operands,
-                                struct error *err)
+static bool run_command(struct performer *performer, const struct action *action,
+                        const struct value_list *operands, struct error *err)
 {
-    struct chars argument = { 0 };
-    struct pen pen = { .out = &argument, .namer = performer->totals->namer, .is_raw = true };
-    struct format_arguments arguments = { .values = operands->items, .count = operands->count };
-    if (format)
-        convert_format(&pen, format, &arguments);
-    bool succeeded = operation(performer->output, chars_terminated(&argument), err);
-    pen_free(&pen);
-    chars_free(&argument);
-    return succeeded;
+    AUTO_FREE char *command = convert_raw(performer->totals->namer, action->format, operands);
+    return performer->printer->system(performer->printer, command, err);
+}
+
+static bool change_file(struct performer *performer, const struct action *action,
+                        const struct value_list *operands, struct error *err)
+{
+    if (performer->printer->leave_file)
+        performer->printer->leave_file(performer->printer, action->kind);
+    if (action->kind == ACTION_FTRUNCATE)
+        return output_truncate(performer->output, err);
+    AUTO_FREE char *path = convert_raw(performer->totals->namer, action->format, operands);
+    return output_redirect(performer->output, path, err);
 }
 
 static const char *text_at(struct arena *arena, const struct value_list *operands, size_t index)
@@ -116,31 +110,16 @@ static bool set_option(struct performer *performer, const struct value_list *ope
 static const char *attempt(struct performer *performer, const struct action *action,
                            const struct value_list *operands, uint64_t firing_ns, struct error *err)
 {
-    const struct format *format = action->format;
     switch (action->kind) {
-    case ACTION_TRACE:
-        text_trace(performer->text, &operands->items[0]);
-        break;
-    case ACTION_PRINT:
-        text_print(performer->text, &operands->items[0]);
-        break;
-    case ACTION_TRACEMEM:
-        trace_memory(performer, operands);
-        break;
-    case ACTION_PRINTF:
-        text_printf(performer->text, format, operands);
-        break;
     case ACTION_PRINTA:
         print_aggregations(performer, action, firing_ns);
         break;
     case ACTION_SYSTEM:
-        return with_formatted_text(performer, output_run_command, format, operands, err) ? NULL
-                                                                                         : "system";
+        return run_command(performer, action, operands, err) ? NULL : "system";
     case ACTION_FREOPEN:
-        return with_formatted_text(performer, output_redirect, format, operands, err) ? NULL
-                                                                                      : "freopen";
+        return change_file(performer, action, operands, err) ? NULL : "freopen";
     case ACTION_FTRUNCATE:
-        return output_truncate(performer->output, err) ? NULL : "ftruncate";
+        return change_file(performer, action, operands, err) ? NULL : "ftruncate";
     case ACTION_SETOPT:
         return set_option(performer, operands, err) ? NULL : "setopt";
     case ACTION_CLEAR:
@@ -152,6 +131,10 @@ static const char *attempt(struct performer *performer, const struct action *act
     case ACTION_NORMALIZE:
     case ACTION_DENORMALIZE:
         return normalize(performer, action, number_at(operands, 0, 1), err) ? NULL : "normalize";
+    case ACTION_TRACE:
+    case ACTION_PRINT:
+    case ACTION_TRACEMEM:
+    case ACTION_PRINTF:
     case ACTION_EXIT:
     case ACTION_SPECULATE:
     case ACTION_COMMIT:
@@ -165,8 +148,11 @@ static const char *attempt(struct performer *performer, const struct action *act
 void perform_action(struct performer *performer, const struct recorded_action *recorded,
                     const struct value_list *operands, uint64_t firing_ns)
 {
+    const struct action *action = recorded->action;
     struct error failure;
-    const char *failed_action = attempt(performer, recorded->action, operands, firing_ns, &failure);
+    const char *failed_action = attempt(performer, action, operands, firing_ns, &failure);
     if (failed_action)
         report_failed_action(performer->reporter, failed_action, recorded->where, &failure);
+    else if (action->kind != ACTION_PRINTA && action->kind != ACTION_SYSTEM)
+        performer->printer->action(performer->printer, action, operands);
 }

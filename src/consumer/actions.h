@@ -2,14 +2,13 @@
 #pragma once
 
 #include "consumer/report.h"
-#include "consumer/text.h"
 #include "consumer/totals.h"
 
 /* Set the pointers and zero the rest. */
 struct performer {
     struct options *options;
     struct output *output;
-    struct text *text;
+    struct printer *printer;
     struct totals *totals;
     struct reporter *reporter;
     struct arena arena; /* for the strings that setopt() keeps */

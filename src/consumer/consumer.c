@@ -14,10 +14,25 @@ struct consumer {
     uint64_t malformed; /* places skipped in this pass */
     struct totals totals;
     struct output output;
-    struct text text;
+    struct printer *printer;
     struct reporter reporter;
     struct performer performer;
 };
+
+static struct printer *open_printer(struct output *output, struct namer namer,
+                                    const struct program *program)
+{
+    switch (namer.options->oformat) {
+    case OUTPUT_JSON:
+        return json_printer_open(output, namer);
+    case OUTPUT_FOLDED:
+    case OUTPUT_FLAMEGRAPH:
+        return profile_printer_open(output, namer, program);
+    case OUTPUT_TEXT:
+        break;
+    }
+    return text_printer_open(output, namer);
+}
 
 struct consumer *consumer_open(const struct schema *schema, const struct shared_memory *memory,
                                struct options *options, const struct consumer_host *host,
@@ -36,19 +51,20 @@ struct consumer *consumer_open(const struct schema *schema, const struct shared_
     struct namer namer = { .host = host, .options = options };
     buffer_set_init(&consumer->buffers, memory, BUFFER_RECORDS);
     totals_init(&consumer->totals, schema, memory, namer);
-    text_init(&consumer->text, &consumer->output, namer);
+    consumer->printer = open_printer(&consumer->output, namer, schema->program);
     consumer->reporter = (struct reporter){
         .schema = schema,
         .memory = memory,
         .options = options,
         .host = host,
         .output = &consumer->output,
+        .printer = consumer->printer,
     };
     reporter_init(&consumer->reporter);
     consumer->performer = (struct performer){
         .options = options,
         .output = &consumer->output,
-        .text = &consumer->text,
+        .printer = consumer->printer,
         .totals = &consumer->totals,
         .reporter = &consumer->reporter,
     };
@@ -61,7 +77,7 @@ void consumer_close(struct consumer *consumer)
         return;
     performer_free(&consumer->performer);
     reporter_free(&consumer->reporter);
-    text_free(&consumer->text);
+    consumer->printer->close(consumer->printer);
     output_close(&consumer->output);
     totals_free(&consumer->totals);
     value_list_free(&consumer->operands);
@@ -111,14 +127,15 @@ static bool consume_actions(struct consumer *consumer, struct reader body, uint6
     return true;
 }
 
-static bool consume_fault(struct consumer *consumer, const struct probe *probe, struct reader body)
+static bool consume_fault(struct consumer *consumer, struct record_origin origin,
+                          struct reader body)
 {
     struct fault_report fault;
     fault.clause = (uint32_t)read_le(&body, sizeof(fault.clause));
     fault.site = (uint32_t)read_le(&body, sizeof(fault.site));
     fault.fault = read_le(&body, sizeof(fault.fault));
     fault.value = read_le(&body, sizeof(fault.value));
-    return !body.truncated && report_fault(&consumer->reporter, probe, fault);
+    return !body.truncated && report_fault(&consumer->reporter, origin, fault);
 }
 
 /* Any record but a commit. False if it is malformed. */
@@ -129,18 +146,20 @@ static bool consume_record(struct consumer *consumer, struct record_window windo
         consumer->host->probe_by_id(consumer->host->context, header.probe_id);
     if (!probe || header.clause == RECORD_COMMITTED)
         return false;
-    if (header.clause == RECORD_FAULT)
-        return consume_fault(consumer, probe, body_of(window.current));
-
     struct record_origin origin = {
         .probe = probe,
+        .timestamp_ns = header.timestamp_ns,
         .cpu = header.cpu,
+        .clause = header.clause,
         .is_first = !is_row_of_same_firing(window.previous, &header),
         .is_last = !is_row_of_same_firing(window.next, &header),
     };
-    text_begin_record(&consumer->text, &origin);
+    if (header.clause == RECORD_FAULT)
+        return consume_fault(consumer, origin, body_of(window.current));
+
+    consumer->printer->begin_record(consumer->printer, &origin);
     bool is_sound = consume_actions(consumer, body_of(window.current), header.timestamp_ns);
-    text_end_record(&consumer->text);
+    consumer->printer->end_record(consumer->printer);
     return is_sound;
 }
 
@@ -199,6 +218,8 @@ static bool end_pass(struct consumer *consumer, struct error *err)
 {
     report_losses(&consumer->reporter, consumer->malformed, consumer->totals.malformed);
     consumer->malformed = consumer->totals.malformed = 0;
+    if (consumer->printer->end_pass)
+        consumer->printer->end_pass(consumer->printer);
     return output_check(&consumer->output, err);
 }
 
@@ -223,5 +244,9 @@ bool consumer_finish(struct consumer *consumer, struct error *err)
 {
     totals_move(&consumer->totals, TAKE_STOPPED);
     perform_summary(&consumer->performer);
-    return end_pass(consumer, err);
+    if (!end_pass(consumer, err))
+        return false;
+    if (consumer->printer->finish)
+        consumer->printer->finish(consumer->printer);
+    return output_check(&consumer->output, err);
 }

@@ -66,5 +66,6 @@ bool consumer_poll(struct consumer *consumer, struct error *err);
 /* The same, once no probe can fire: prints every record, under any policy, and holds none back. */
 bool consumer_drain(struct consumer *consumer, struct error *err);
 
-/* After END's records: prints the aggregations that no printa() has printed. */
+/* After END's records: prints the aggregations that no printa() has printed, and ends the output.
+ */
 bool consumer_finish(struct consumer *consumer, struct error *err);

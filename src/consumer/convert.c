@@ -236,3 +236,15 @@ void convert_format(struct pen *pen, const struct format *format,
             convert_value(pen, &conversion, value);
     }
 }
+
+char *convert_raw(struct namer namer, const struct format *format, const struct value_list *values)
+{
+    struct chars text = { 0 };
+    struct pen pen = { .out = &text, .namer = namer, .is_raw = true };
+    struct format_arguments arguments = { .values = values->items, .count = values->count };
+    if (format)
+        convert_format(&pen, format, &arguments);
+    pen_free(&pen);
+    put_char(&text, '\0');
+    return text.bytes;
+}

@@ -14,3 +14,9 @@ struct format_arguments {
 
 void convert_format(struct pen *pen, const struct format *format,
                     const struct format_arguments *arguments);
+
+/*
+ * The text for a command or a path, in which traced bytes stay as they are. Empty if `format` is
+ * NULL. The caller frees it.
+ */
+char *convert_raw(struct namer namer, const struct format *format, const struct value_list *values);

@@ -19,13 +19,7 @@ static bool is_scalar_value(uint64_t code_point)
     return code_point < 0xd800 || (code_point >= 0xe000 && code_point <= 0x10ffff);
 }
 
-struct character {
-    uint32_t code_point; /* if it is not valid, the byte itself, as an 8-bit terminal reads it */
-    size_t size;
-    bool is_valid;
-};
-
-static struct character next_character(const uint8_t *bytes, size_t left)
+struct character next_character(const uint8_t *bytes, size_t left)
 {
     static const uint32_t least_for_size[] = { 0, 0, 0x80, 0x800, 0x10000 };
     uint8_t lead = bytes[0];
@@ -58,7 +52,20 @@ static void put_escape(struct chars *out, uint8_t byte)
         put_char(out, (char)('0' + (byte >> shift & 7)));
 }
 
-void put_harmless(struct chars *out, const uint8_t *bytes, size_t size)
+static bool is_harmful(struct character character)
+{
+    return is_control(character.code_point);
+}
+
+static bool is_unfit_for_label(struct character character)
+{
+    uint32_t code_point = character.code_point;
+    return !character.is_valid || code_point < ' ' || is_control(code_point) ||
+           is_line_separator(code_point) || code_point == 0xfffe || code_point == 0xffff;
+}
+
+static inline void put_escaping(struct chars *out, const uint8_t *bytes, size_t size,
+                                bool (*needs_escape)(struct character))
 {
     size_t at = 0;
     while (at < size && is_printable_ascii(bytes[at]))
@@ -67,7 +74,7 @@ void put_harmless(struct chars *out, const uint8_t *bytes, size_t size)
 
     while (at < size) {
         struct character character = next_character(bytes + at, size - at);
-        if (is_control(character.code_point)) {
+        if (needs_escape(character)) {
             for (size_t i = 0; i < character.size; i++)
                 put_escape(out, bytes[at + i]);
         } else {
@@ -75,6 +82,16 @@ void put_harmless(struct chars *out, const uint8_t *bytes, size_t size)
         }
         at += character.size;
     }
+}
+
+void put_harmless(struct chars *out, const uint8_t *bytes, size_t size)
+{
+    put_escaping(out, bytes, size, is_harmful);
+}
+
+void put_label_text(struct chars *out, const uint8_t *bytes, size_t size)
+{
+    put_escaping(out, bytes, size, is_unfit_for_label);
 }
 
 bool is_plain_text(const uint8_t *bytes, size_t size)

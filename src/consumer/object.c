@@ -1,15 +1,10 @@
 #include "consumer/object.h"
 
+#include "consumer/parts.h"
+
 #define INDENT_WIDTH 4
-/* Types can come from a traced program's debug information, where one might contain itself. */
-#define MAX_DEPTH 64
 
 static void print_contents(struct pen *pen, const struct value *value, size_t depth);
-
-static bool has_members(const struct type *type)
-{
-    return type->kind == TYPE_STRUCT || type->kind == TYPE_UNION;
-}
 
 static void print_name(struct pen *pen, const char *name)
 {
@@ -35,17 +30,6 @@ static void start_line(struct pen *pen, size_t depth)
     put_repeated(pen->out, ' ', depth * INDENT_WIDTH);
 }
 
-/* False if the part lies outside what was recorded. */
-static bool part_of(const struct value *whole, const struct type *type, uint64_t offset,
-                    struct value *part)
-{
-    if (offset > whole->size || type->size > whole->size - offset ||
-        !value_from_bytes(part, type, whole->bytes + offset, type->size))
-        return false;
-    part->is_traced = whole->is_traced;
-    return true;
-}
-
 static void print_enumerator(struct pen *pen, const struct value *value)
 {
     struct enumerator_list enumerators = type_enumerators(value->type);
@@ -57,12 +41,6 @@ static void print_enumerator(struct pen *pen, const struct value *value)
         }
     }
     pen_scalar(pen, value);
-}
-
-static bool is_character(const struct type *type)
-{
-    return type->kind == TYPE_INTEGER && type->size == 1 && type->name &&
-           strstr(type->name, "char");
 }
 
 static void print_scalar(struct pen *pen, const struct value *value)
@@ -90,18 +68,11 @@ static void print_scalar(struct pen *pen, const struct value *value)
 
 static void print_bit_field(struct pen *pen, const struct value *whole, const struct member *member)
 {
-    uint64_t bits = 0;
-    for (uint32_t i = 0; i < MIN(member->width_bits, 64); i++) {
-        uint64_t at = member->offset_bits + i;
-        if (at / 8 < whole->size)
-            bits |= (uint64_t)(whole->bytes[at / 8] >> at % 8 & 1) << i;
-    }
-    if (member->type->kind != TYPE_ENUM) {
-        put_prefixed_hex(pen->out, bits);
-        return;
-    }
-    uint64_t word = extend_bits(bits, member->width_bits, member->type->is_signed);
-    print_enumerator(pen, &(struct value){ .type = member->type, .word = word });
+    struct value field = bit_field_of(whole, member);
+    if (member->type->kind == TYPE_ENUM)
+        print_enumerator(pen, &field);
+    else
+        put_prefixed_hex(pen->out, extend_bits(field.word, member->width_bits, false));
 }
 
 static void print_member(struct pen *pen, const struct value *whole, const struct member *member,
@@ -150,7 +121,7 @@ static void print_quoted(struct pen *pen, const struct value *value)
 static void print_elements(struct pen *pen, const struct value *value, size_t depth)
 {
     const struct type *type = value->type->target;
-    bool takes_lines = has_members(type) || type->kind == TYPE_ARRAY;
+    bool takes_lines = type_is_record(type) || type->kind == TYPE_ARRAY;
     struct value element;
     for (uint64_t i = 0;
          i < value->type->count && type->size && part_of(value, type, i * type->size, &element);
@@ -187,9 +158,9 @@ static void print_array(struct pen *pen, const struct value *value, size_t depth
 static void print_contents(struct pen *pen, const struct value *value, size_t depth)
 {
     const struct type *type = value->type;
-    if (depth > MAX_DEPTH)
+    if (depth > MAX_PART_DEPTH)
         put_text(pen->out, "...");
-    else if (has_members(type))
+    else if (type_is_record(type))
         print_members(pen, value, depth);
     else if (type->kind == TYPE_ARRAY)
         print_array(pen, value, depth);

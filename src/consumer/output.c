@@ -5,7 +5,11 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+
+#define STATUS_OF_SIGNALS 128
+#define MAX_CAPTURED_SIZE (64 * MIB)
 
 static bool destination_open(struct destination *destination, const char *path, struct error *err)
 {
@@ -33,6 +37,11 @@ static const struct destination *current(const struct output *output)
 static const char *current_name(const struct output *output)
 {
     return current(output)->path ? current(output)->path : "standard output";
+}
+
+bool output_is_named(const struct output *output)
+{
+    return current(output)->path != NULL;
 }
 
 bool output_open(struct output *output, const char *path, struct error *err)
@@ -77,6 +86,12 @@ void output_flush(struct output *output)
         output->has_failed = true;
         error_set(&output->failure, NOWHERE, cause, "cannot write to %s", current_name(output));
     }
+}
+
+void output_fail(struct output *output, const struct error *failure)
+{
+    output->has_failed = true;
+    output->failure = *failure;
 }
 
 bool output_check(struct output *output, struct error *err)
@@ -139,6 +154,13 @@ static int spawn_shell(const char *command, int output_fd, pid_t *child)
     return cause;
 }
 
+static int wait_for_shell(pid_t child)
+{
+    int ending = 0;
+    (void)TEMP_FAILURE_RETRY(waitpid(child, &ending, 0));
+    return WIFSIGNALED(ending) ? STATUS_OF_SIGNALS + WTERMSIG(ending) : WEXITSTATUS(ending);
+}
+
 bool output_run_command(struct output *output, const char *command, struct error *err)
 {
     output_flush(output);
@@ -146,7 +168,41 @@ bool output_run_command(struct output *output, const char *command, struct error
     int cause = spawn_shell(command, current(output)->fd, &child);
     if (cause)
         return fail(err, NOWHERE, cause, "cannot run /bin/sh");
-    while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    wait_for_shell(child);
     return true;
+}
+
+/* Stops when the shell has ended and the pipe is empty: a job that it left may hold that open. */
+static bool gather(int pipe_fd, pid_t child, struct chars *printed)
+{
+    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, child, 0);
+    struct pollfd waits[] = { { pipe_fd, POLLIN }, { pidfd, POLLIN } };
+    while (TEMP_FAILURE_RETRY(poll(waits, COUNT_OF(waits), -1)) > 0) {
+        char block[4096];
+        ssize_t size = read(pipe_fd, block, sizeof(block));
+        if (size <= 0)
+            break;
+        put_bytes(printed, block, (size_t)size);
+        if (printed->length > MAX_CAPTURED_SIZE)
+            return false;
+    }
+    return true;
+}
+
+bool capture_command(const char *command, struct chars *printed, int *status, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return fail(err, NOWHERE, errno, "cannot make a pipe");
+    AUTO_CLOSE int reading = ends[0];
+    (void)fcntl(reading, F_SETFL, O_NONBLOCK);
+    pid_t child = 0;
+    int cause = spawn_shell(command, ends[1], &child);
+    close(ends[1]);
+    if (cause)
+        return fail(err, NOWHERE, cause, "cannot run /bin/sh");
+    bool is_whole = gather(reading, child, printed);
+    close_fd(&reading);
+    *status = wait_for_shell(child);
+    return is_whole || fail(err, NOWHERE, 0, "it printed more than 64 MiB; redirect it to a file");
 }

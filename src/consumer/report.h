@@ -2,7 +2,7 @@
 #pragma once
 
 #include "consumer/consumer.h"
-#include "consumer/output.h"
+#include "consumer/printer.h"
 
 struct reporter {
     const struct schema *schema;
@@ -10,19 +10,21 @@ struct reporter {
     const struct options *options;
     const struct consumer_host *host;
     struct output *output;
+    struct printer *printer;
     uint64_t (*drops_reported)[DROP_KIND_COUNT]; /* by CPU */
     /* The latest fault, and how many in a row have come from the same place. */
     struct fault_report fault;
-    const struct probe *fault_probe;
+    struct record_origin fault_origin;
     uint64_t fault_count;
 };
 
-/* Set the fields up to `output` first. */
+/* Set the fields up to `printer` first. */
 void reporter_init(struct reporter *reporter);
 void reporter_free(struct reporter *reporter);
 
 /* False if the report makes no sense. */
-bool report_fault(struct reporter *reporter, const struct probe *probe, struct fault_report fault);
+bool report_fault(struct reporter *reporter, struct record_origin origin,
+                  struct fault_report fault);
 
 void report_failed_action(struct reporter *reporter, const char *action, struct srcpos where,
                           const struct error *failure);

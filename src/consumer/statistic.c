@@ -62,6 +62,22 @@ void statistic_free(struct statistic *statistic)
     free(statistic->bucket_values);
 }
 
+const char *statistic_name(const struct statistic *statistic)
+{
+    static const char *const names[] = {
+        [AGG_COUNT] = "count",
+        [AGG_SUM] = "sum",
+        [AGG_AVG] = "avg",
+        [AGG_MIN] = "min",
+        [AGG_MAX] = "max",
+        [AGG_STDDEV] = "stddev",
+        [AGG_QUANTIZE] = "quantize",
+        [AGG_LQUANTIZE] = "lquantize",
+        [AGG_LLQUANTIZE] = "llquantize",
+    };
+    return names[statistic->aggregation->function];
+}
+
 void statistic_merge(const struct statistic *statistic, uint64_t *words, const uint8_t *stored)
 {
     enum aggregating_function function = statistic->aggregation->function;
@@ -134,6 +150,16 @@ static int64_t plain_result(enum aggregating_function function, const uint64_t *
         break;
     }
     return 0;
+}
+
+int64_t statistic_weight(const struct statistic *statistic, const uint64_t *words)
+{
+    if (!statistic_is_histogram(statistic))
+        return plain_result(statistic->aggregation->function, words);
+    uint64_t total = 0;
+    for (size_t i = 0; i < statistic->word_count; i++)
+        total += words[i];
+    return (int64_t)total;
 }
 
 int64_t statistic_normalize(const struct statistic *statistic, int64_t number)

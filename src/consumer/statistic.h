@@ -25,11 +25,17 @@ static inline bool statistic_is_histogram(const struct statistic *statistic)
     return statistic->bucket_values != NULL;
 }
 
+/* Of its function, as in D. */
+const char *statistic_name(const struct statistic *statistic);
+
 /* `stored` is word_count words, as a clause left them. */
 void statistic_merge(const struct statistic *statistic, uint64_t *words, const uint8_t *stored);
 
 /* The value to show, normalized. Not for histograms. */
 int64_t statistic_result(const struct statistic *statistic, const uint64_t *words);
+
+/* The result before normalization; for a histogram, the sum of its counts. */
+int64_t statistic_weight(const struct statistic *statistic, const uint64_t *words);
 
 int64_t statistic_normalize(const struct statistic *statistic, int64_t number);
 

@@ -11,17 +11,6 @@
 /* Entries that are traced without their returns would otherwise indent without end. */
 #define MAX_FLOW_INDENT 256
 
-void text_init(struct text *text, struct output *output, struct namer namer)
-{
-    *text = (struct text){ .output = output, .pen = { .out = &output->pending, .namer = namer } };
-}
-
-void text_free(struct text *text)
-{
-    pen_free(&text->pen);
-    value_list_free(&text->keys);
-}
-
 static void put_number_column(struct chars *out, uint32_t number, size_t width)
 {
     size_t start = out->length;
@@ -75,8 +64,9 @@ static void put_flow(struct text *text, const struct record_origin *origin)
     text->flow_depth += enters;
 }
 
-void text_begin_record(struct text *text, const struct record_origin *origin)
+static void begin_record(struct printer *printer, const struct record_origin *origin)
 {
+    struct text *text = (struct text *)printer;
     const struct options *options = text->pen.namer.options;
     struct chars *out = text->pen.out;
     text->is_in_row = !options->quiet;
@@ -99,14 +89,15 @@ void text_begin_record(struct text *text, const struct record_origin *origin)
     put_char(out, ' ');
 }
 
-void text_end_record(struct text *text)
+static void end_record(struct printer *printer)
 {
+    struct text *text = (struct text *)printer;
     if (text->is_in_row)
         put_char(text->pen.out, '\n');
     output_flush_if_full(text->output);
 }
 
-void text_trace(struct text *text, const struct value *value)
+static void trace(struct text *text, const struct value *value)
 {
     static const struct column_widths widths = {
         .signed_by_size = { 3, 5, 10, 19 },
@@ -122,18 +113,54 @@ void text_trace(struct text *text, const struct value *value)
         pen_column(&text->pen, value, &widths);
 }
 
-void text_print(struct text *text, const struct value *value)
+static void show_action(struct printer *printer, const struct action *action,
+                        const struct value_list *operands)
 {
-    object_print(&text->pen, value);
+    struct text *text = (struct text *)printer;
+    if (action->kind == ACTION_PRINTF) {
+        struct format_arguments arguments = { .values = operands->items, .count = operands->count };
+        convert_format(&text->pen, action->format, &arguments);
+    } else if (action->kind == ACTION_TRACE) {
+        trace(text, &operands->items[0]);
+    } else if (action->kind == ACTION_PRINT) {
+        object_print(&text->pen, &operands->items[0]);
+    } else if (action->kind == ACTION_TRACEMEM) {
+        pen_hex_dump(&text->pen, operands->items[0].bytes, tracemem_size(operands));
+    }
 }
 
-void text_tracemem(struct text *text, const uint8_t *bytes, size_t size)
+static bool run_command(struct printer *printer, const char *command, struct error *err)
 {
-    pen_hex_dump(&text->pen, bytes, size);
+    return output_run_command(((struct text *)printer)->output, command, err);
 }
 
-void text_printf(struct text *text, const struct format *format, const struct value_list *values)
+static void begin_summary(struct printer *printer)
 {
-    struct format_arguments arguments = { .values = values->items, .count = values->count };
-    convert_format(&text->pen, format, &arguments);
+    put_char(((struct text *)printer)->pen.out, '\n');
+}
+
+static void close_text(struct printer *printer)
+{
+    struct text *text = (struct text *)printer;
+    pen_free(&text->pen);
+    value_list_free(&text->keys);
+    free(text);
+}
+
+struct printer *text_printer_open(struct output *output, struct namer namer)
+{
+    struct text *text = must_calloc(1, sizeof(*text));
+    text->printer = (struct printer){
+        .begin_record = begin_record,
+        .end_record = end_record,
+        .action = show_action,
+        .printa = text_printa,
+        .system = run_command,
+        .begin_summary = begin_summary,
+        .aggregation = text_aggregation,
+        .close = close_text,
+    };
+    text->output = output;
+    text->pen = (struct pen){ .out = &output->pending, .namer = namer };
+    return &text->printer;
 }

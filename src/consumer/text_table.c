@@ -130,13 +130,9 @@ static bool print_chart(struct text *text, const struct listing *listing)
     return true;
 }
 
-void text_begin_summary(struct text *text)
+void text_aggregation(struct printer *printer, const struct listing *listing)
 {
-    put_char(text->pen.out, '\n');
-}
-
-void text_aggregation(struct text *text, const struct listing *listing)
-{
+    struct text *text = (struct text *)printer;
     if (print_chart(text, listing))
         return;
     for (size_t row = 0; row < listing->row_count; row++) {
@@ -145,11 +141,13 @@ void text_aggregation(struct text *text, const struct listing *listing)
     }
 }
 
-void text_printa(struct text *text, const struct format *format, const struct listing *listing)
+void text_printa(struct printer *printer, const struct format *format,
+                 const struct listing *listing)
 {
+    struct text *text = (struct text *)printer;
     if (!format) {
         put_char(text->pen.out, '\n');
-        text_aggregation(text, listing);
+        text_aggregation(printer, listing);
         return;
     }
     for (size_t row = 0; row < listing->row_count; row++) {

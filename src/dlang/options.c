@@ -17,6 +17,7 @@ enum option_kind {
     OPTION_RATE,
     OPTION_CPU,
     OPTION_POLICY,
+    OPTION_FORMAT,
     OPTION_TEXT,
     OPTION_LIST,  /* each use appends `prefix` and the value */
     OPTION_WORDS, /* each use appends the blank-separated words of the value */
@@ -78,6 +79,7 @@ static const struct option known_options[] = {
     { STORED("switchrate", OPTION_RATE, switchrate_ns), .is_dynamic = true },
     { STORED("cpu", OPTION_CPU, cpu), .most = INT32_MAX },
     { STORED("bufpolicy", OPTION_POLICY, bufpolicy) },
+    { STORED("oformat", OPTION_FORMAT, oformat) },
     { STORED("cpppath", OPTION_TEXT, cpppath) },
     { STORED("cppargs", OPTION_WORDS, cpp_arguments) },
     { STORED("define", OPTION_LIST, cpp_arguments), .prefix = "-D" },
@@ -150,6 +152,13 @@ static const struct meaning truths[] = {
 };
 static const struct meaning policies[] = {
     { "switch", BUFFER_SWITCH }, { "fill", BUFFER_FILL }, { "ring", BUFFER_RING }, { NULL, 0 }
+};
+static const struct meaning formats[] = {
+    { "text", OUTPUT_TEXT },
+    { "json", OUTPUT_JSON },
+    { "folded", OUTPUT_FOLDED },
+    { "flamegraph", OUTPUT_FLAMEGRAPH },
+    { NULL, 0 },
 };
 static const struct meaning size_units[] = {
     { "", 1 },   { "k", KIB }, { "m", MIB }, { "g", UINT64_C(1) << 30 }, { "t", UINT64_C(1) << 40 },
@@ -272,6 +281,8 @@ static const char *parse_value(const struct option *option, const char *value, u
                    : "a rate or an interval, such as 10hz or 100ms";
     case OPTION_POLICY:
         return look_up(policies, value, number) ? NULL : "switch, fill or ring";
+    case OPTION_FORMAT:
+        return look_up(formats, value, number) ? NULL : "text, json, folded or flamegraph";
     case OPTION_TEXT:
     case OPTION_LIST:
     case OPTION_WORDS:
@@ -304,6 +315,9 @@ static void store(const struct option *option, void *field, struct arena *arena,
         break;
     case OPTION_POLICY:
         *(enum buffer_policy *)field = (enum buffer_policy)number;
+        break;
+    case OPTION_FORMAT:
+        *(enum output_format *)field = (enum output_format)number;
         break;
     case OPTION_TEXT:
         *(const char **)field = arena_strdup(arena, value);

@@ -10,6 +10,13 @@ enum buffer_policy {
     BUFFER_RING,
 };
 
+enum output_format {
+    OUTPUT_TEXT,
+    OUTPUT_JSON,
+    OUTPUT_FOLDED,
+    OUTPUT_FLAMEGRAPH,
+};
+
 #define OPTION_ANY_CPU (-1)
 #define OPTION_MAX_STRSIZE (64 * KIB)
 #define OPTION_MAX_FRAMES 1024
@@ -34,6 +41,7 @@ struct options {
     uint64_t switchrate_ns; /* may be 0 */
     int64_t cpu;            /* trace on this CPU only, or OPTION_ANY_CPU */
     enum buffer_policy bufpolicy;
+    enum output_format oformat;
     const char *cpppath;
     text_list cpp_arguments; /* -D, -U, -I and cppargs, as cpp takes them */
     text_list library_directories;

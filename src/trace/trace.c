@@ -1,11 +1,37 @@
+#include <fcntl.h>
+
 #include "kernel/machine.h"
 #include "trace/run.h"
+
+/* A command's own output would spoil JSON or a picture, so it goes to standard error then. */
+static struct child *start_command(const struct run *run, const char *command, struct error *err)
+{
+    bool is_diverted = run->options->oformat != OUTPUT_TEXT && !run->request->output_path;
+    AUTO_CLOSE int output = is_diverted ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3) : -1;
+    if (output >= 0)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    struct child *child = child_start(command, err);
+    if (output >= 0)
+        dup2(output, STDOUT_FILENO);
+    return child;
+}
+
+static bool check_format(const struct run *run, struct error *err)
+{
+    enum output_format format = run->options->oformat;
+    if ((format == OUTPUT_FOLDED || format == OUTPUT_FLAMEGRAPH) &&
+        !run->program->aggregations.count)
+        return fail(
+            err, NOWHERE, 0,
+            "this oformat shows aggregations, and the program has none; try @[ustack()] = count()");
+    return true;
+}
 
 static bool open_targets(struct run *run, struct error *err)
 {
     VEC_EACH (target, &run->request->targets) {
-        struct child *child =
-            target->command ? child_start(target->command, err) : child_attach(target->pid, err);
+        struct child *child = target->command ? start_command(run, target->command, err)
+                                              : child_attach(target->pid, err);
         if (!child)
             return false;
         VEC_PUSH(run->arena, &run->children, child);
@@ -34,7 +60,7 @@ static bool run_stages(struct run *run, int *exit_status, struct error *err)
         return list_probes(run, err);
     if (request->mode != TRACE_COMPILE && !run->program->clauses.count && !run->options->zdefs)
         return fail(err, NOWHERE, 0, "no probes specified: the program has no clause");
-    if (!plan_firings(run, err))
+    if (!check_format(run, err) || !plan_firings(run, err))
         return false;
     if (request->show_code || run->options->verbose)
         codegen_print(run->codegen, stderr);
