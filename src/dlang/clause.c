@@ -119,7 +119,7 @@ static struct expr *typed_argument(struct compiler *c, const struct probe_argume
     if (!native)
         return NULL;
     const struct probe *probe = c->context.clause->probe;
-    if (probe && probe->types && (native->kind == TYPE_FLOAT || type_is_record(native)) &&
+    if (probe && probe->types && !type_is_scalar(native) && native->kind != TYPE_STRING &&
         native->size && argument->source + (native->size + 7) / 8 <= PROBE_MAX_ARGUMENTS)
         return assemble_argument(c, native, argument->source, where);
     if (!type_is_scalar(native) && native->kind != TYPE_STRING)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/reader.h"
+#include "symbols/dwarf_types.h"
 
 #define PAGE_BYTES 4096
 #define MAX_NOTE_SEGMENT_SIZE (64 * KIB)
@@ -125,6 +126,7 @@ void elf_file_close(struct elf_file *file)
 {
     while (file) {
         struct elf_file *debug_file = file->debug_file;
+        dwarf_types_close(file->dwarf_types);
         elf_end(file->elf);
         close_fd(&file->fd);
         close_fd(&file->root);

@@ -4,6 +4,7 @@
 #include "symbols/elf_note.h"
 #include "symbols/usdt_note.h"
 #include "types/construct.h"
+#include "types/foreign.h"
 
 #define MAX_SECTION_SIZE (16 * MIB)
 

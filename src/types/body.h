@@ -9,6 +9,8 @@ struct type_body {
     const char *tag; /* "struct file"; NULL if it has none */
     bool is_complete;
     uint32_t nesting; /* of structures within structures */
+    uint32_t weight;  /* its members, theirs and so on; kept by foreign.c only */
+    bool is_loading;
     /* Typedefs made while it was incomplete, which learn their size when it is defined. */
     VEC(struct type *) aliases;
     /* Fills the lists on first use; NULL once that is done. */
@@ -16,3 +18,6 @@ struct type_body {
     void *origin;
     uint32_t origin_id;
 };
+
+/* Marks it complete, and tells its typedefs. */
+void type_finish(struct type *type);

@@ -125,16 +125,7 @@ struct type *type_declare(struct arena *arena, enum type_kind kind, const char *
     return type;
 }
 
-struct type *type_declare_in_process(struct arena *arena, enum type_kind kind, const char *tag)
-{
-    const char *keyword = kind == TYPE_STRUCT ? "struct" : kind == TYPE_UNION ? "union" : "enum";
-    struct type *type =
-        type_declare(arena, kind, tag[0] ? arena_printf(arena, "%s %s", keyword, tag) : NULL);
-    type->is_user = true;
-    return type;
-}
-
-static void complete(struct type *type)
+void type_finish(struct type *type)
 {
     type->body->is_complete = true;
     VEC_EACH (alias, &type->body->aliases) {
@@ -201,7 +192,7 @@ bool type_define_members(struct arena *arena, struct type *type,
     type->alignment = alignment;
     type->size = round_up(round_up(end_bit, 8) / 8, alignment);
     type->body->members = (struct member_list){ placed, placed_count };
-    complete(type);
+    type_finish(type);
     return true;
 }
 
@@ -219,7 +210,7 @@ void type_define_enumerators(struct type *type, struct enumerator_list enumerato
     type->size = type->alignment;
     type->is_signed = fits_int || !fits_unsigned;
     type->body->enumerators = enumerators;
-    complete(type);
+    type_finish(type);
 }
 
 void type_resize_enumeration(struct type *type, uint64_t size, bool is_signed)
@@ -227,35 +218,5 @@ void type_resize_enumeration(struct type *type, uint64_t size, bool is_signed)
     type->size = size;
     type->alignment = (uint32_t)size;
     type->is_signed = is_signed;
-    complete(type);
-}
-
-bool type_member_fits(const struct member *member, uint64_t size)
-{
-    const struct type *type = member->type;
-    bool is_sound = member->width_bits
-                        ? type_is_integer(type) && member->width_bits <= type->size * 8
-                        : member->offset_bits % 8 == 0;
-    uint64_t width = member->width_bits ? member->width_bits : type->size * 8;
-    return is_sound && type_is_complete(type) && member->offset_bits <= size * 8 &&
-           width <= size * 8 - member->offset_bits;
-}
-
-bool type_define_layout(struct type *type, uint64_t size, uint32_t alignment,
-                        struct member_list members)
-{
-    if (type_is_complete(type) || size > TYPE_MAX_SIZE ||
-        alignment != power_of_two_at_least(alignment))
-        return false;
-    for (const struct member *member = members.items;
-         member && member < members.items + members.count; member++) {
-        type->body->nesting = MAX(type->body->nesting, nesting_of(member->type) + 1);
-        if (!type_member_fits(member, size) || type->body->nesting > TYPE_MAX_NESTING)
-            return false;
-    }
-    type->size = size;
-    type->alignment = alignment;
-    type->body->members = members;
-    complete(type);
-    return true;
+    type_finish(type);
 }

@@ -39,8 +39,6 @@ struct type *type_alias(struct arena *arena, const char *name, const struct type
 
 /* An incomplete structure, union or enumeration. `name` includes the keyword, or is NULL. */
 struct type *type_declare(struct arena *arena, enum type_kind kind, const char *name);
-/* The same for a traced program's, which the kernel's namesake never completes. `tag` may be "". */
-struct type *type_declare_in_process(struct arena *arena, enum type_kind kind, const char *tag);
 
 /* One member as declared. A bit-field may have no name and no width. */
 struct member_declaration {
@@ -57,9 +55,3 @@ bool type_define_members(struct arena *arena, struct type *type,
 void type_define_enumerators(struct type *type, struct enumerator_list enumerators);
 /* For an enumeration just defined whose compiler chose another size. */
 void type_resize_enumeration(struct type *type, uint64_t size, bool is_signed);
-
-/* Whether a member that a stranger described is an object that lies within `size` bytes. */
-bool type_member_fits(const struct member *member, uint64_t size);
-/* Takes a stranger's layout, and keeps the list. False if no C structure could be like that. */
-bool type_define_layout(struct type *type, uint64_t size, uint32_t alignment,
-                        struct member_list members);
