@@ -36,20 +36,6 @@ bool clause_reads_process(const struct clause *clause)
     return count_in_clause(clause, reads_process) > 0;
 }
 
-static bool reads_user_stack(const struct expr *expr, const void *unused)
-{
-    (void)unused;
-    if (expr->kind == EXPR_BUILTIN)
-        return expr->builtin == BUILTIN_UCALLER || expr->builtin == BUILTIN_USTACKDEPTH;
-    return expr->kind == EXPR_CALL && (expr->subroutine == SUBR_UREGS ||
-                                       (expr->subroutine == SUBR_STACK && expr->type->is_user));
-}
-
-bool clause_reads_user_stack(const struct clause *clause)
-{
-    return count_in_clause(clause, reads_user_stack) > 0;
-}
-
 static bool observes_thread(const struct expr *expr, const void *unused)
 {
     (void)unused;
@@ -104,6 +90,7 @@ struct codegen *codegen_create(struct arena *arena, const struct program *progra
 
     unit->temporaries_offset = unit->storage.locals_end;
     VEC_EACH (clause, &program->clauses) {
+        foresee_user_stacks(unit, *clause);
         if (!unit->token_offset && count_in_clause(*clause, is_strtok)) {
             unit->token_offset = unit->temporaries_offset;
             unit->temporaries_offset += round_up(options->strsize, WORD);

@@ -65,6 +65,7 @@ struct image {
     const uint8_t *constants;  /* to be copied into MAP_state */
     uint32_t constants_offset, constants_size;
     uint32_t rows_offset, rows_size; /* of runtime/rows.h's memory in MAP_state */
+    bool walks_user_stacks;
     uint32_t facts_offset; /* of runtime/facts.h's table in MAP_state; 0 if no clause reads it */
 };
 
@@ -81,7 +82,10 @@ bool clause_observes_thread(const struct clause *clause);
 
 bool clause_reads_process(const struct clause *clause);
 
+/* Through ustack(), jstack(), ucaller, ustackdepth or uregs[]. */
 bool clause_reads_user_stack(const struct clause *clause);
+/* Whether it needs to know what a process has mapped: for a stack, ufunc(), %A and their kin. */
+bool clause_names_user_addresses(const struct clause *clause);
 
 /* A bit for each raw argument that it reads. */
 uint32_t clause_used_arguments(const struct clause *clause);

@@ -19,6 +19,7 @@
 #define LARGEST_TABLE_ROW MIB
 #define TABLE_ROW_OVERHEAD 64
 #define COMMAND_LINE_COUNT 2048
+#define MOST_UNWOUND_PROCESSES 16384
 #define FAULT_RECORD_SIZE (sizeof(struct record_header) + sizeof(struct fault_report))
 
 static uint64_t chosen_or(uint64_t option, uint64_t usual)
@@ -156,6 +157,18 @@ static void describe_maps(const struct unit *unit, const uint64_t *settings, str
                           BPF_F_NO_PREALLOC, "self-> variables" },
         [MAP_command_lines] = { BPF_MAP_TYPE_LRU_HASH, 2 * WORD, COMMAND_LINE_SIZE,
                                 demands->uses_command_lines * COMMAND_LINE_COUNT, 0, "pr_psargs" },
+        [MAP_unwind_nodes] = { BPF_MAP_TYPE_HASH, sizeof(uint32_t), sizeof(union unwind_node),
+                               demands->names_user_addresses * MOST_NODES, BPF_F_NO_PREALLOC,
+                               "unwind tables" },
+        [MAP_unwind_processes] = { BPF_MAP_TYPE_HASH, sizeof(uint32_t),
+                                   sizeof(struct unwind_process),
+                                   demands->names_user_addresses * MOST_UNWOUND_PROCESSES,
+                                   BPF_F_NO_PREALLOC, "unwind tables" },
+        [MAP_unwind_notices] = { BPF_MAP_TYPE_RINGBUF,
+                                 .entries = demands->walks_user_stacks
+                                                ? BUSY_BUFFER
+                                                : demands->names_user_addresses * MIB,
+                                 .purpose = "copies of stacks" },
     };
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         VEC_PUSH(unit->arena, &image->maps, maps[i]);
@@ -216,6 +229,7 @@ bool settle_sizes(const struct unit *unit, uint64_t settings[SETTING_COUNT], str
         .entries_capacity = (uint32_t)settings[SETTING_entries_capacity],
     };
     settle_rows(unit, settings, image);
+    image->walks_user_stacks = unit->demands.walks_user_stacks;
     describe_maps(unit, settings, image);
     return true;
 }

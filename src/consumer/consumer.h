@@ -35,6 +35,14 @@ struct symbol_name {
     uint64_t offset;               /* from the function's start */
 };
 
+/* A user stack, or the one address of a user symbol, with the word that says whose they are. */
+struct user_addresses {
+    uint64_t owner;
+    const uint8_t *bytes;
+    size_t size;
+    bool is_symbol;
+};
+
 struct consumer_host {
     void *context;
     /* NULL if there is no such probe. */
@@ -43,6 +51,8 @@ struct consumer_host {
     struct symbol_name (*name_address)(void *context, bool is_user, uint64_t owner,
                                        uint64_t address);
     struct warner warner; /* gets faults, drops and failed actions */
+    /* Completes what a probe recorded, and gives equal stacks one owner. May be NULL. */
+    void (*settle)(void *context, struct user_addresses *addresses);
 };
 
 struct consumer;

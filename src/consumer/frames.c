@@ -2,17 +2,6 @@
 
 #include "runtime/unwind.h"
 
-static struct frame name_frame(struct namer namer, struct code_address code)
-{
-    bool is_return = code.is_user && (code.address & FRAME_IS_RETURN);
-    struct frame frame = { is_return ? code.address & ~FRAME_IS_RETURN : code.address };
-    /* A call that never returns may be the last instruction of its function. */
-    code.address = frame.address - is_return;
-    frame.name = look_up_address(namer, code);
-    frame.name.offset += is_return && frame.name.function;
-    return frame;
-}
-
 void frames_of(struct frame_list *frames, struct namer namer, const struct value *stack)
 {
     frames->count = value_frame_count(stack);
@@ -23,7 +12,7 @@ void frames_of(struct frame_list *frames, struct namer namer, const struct value
     frames->is_cut_short = stack->owner & OWNER_IS_CUT_SHORT;
     for (size_t i = 0; i < frames->count; i++) {
         struct code_address code = { stack->type->is_user, stack->owner, value_frame(stack, i) };
-        frames->items[i] = name_frame(namer, code);
+        frames->items[i] = (struct frame){ plain_address(code), look_up_address(namer, code) };
     }
 }
 

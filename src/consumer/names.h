@@ -14,6 +14,9 @@ struct code_address {
     uint64_t owner, address;
 };
 
+/* Without the mark of a return address. */
+uint64_t plain_address(struct code_address code);
+
 struct symbol_name look_up_address(struct namer namer, struct code_address code);
 
 /* Whatever has no name is shown as the address in hexadecimal. */

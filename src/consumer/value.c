@@ -82,6 +82,22 @@ static const uint8_t *read_field(struct reader *reader, const struct field *fiel
     return *size <= reader->left ? read_bytes(reader, round_up(*size, WORD_SIZE)) : NULL;
 }
 
+static void settle(struct value *value, const uint8_t *field, const struct consumer_host *host)
+{
+    bool is_symbol = value->type->kind == TYPE_SYMBOL;
+    struct user_addresses addresses = { value->owner, field + WORD_SIZE,
+                                        WORD_SIZE * (is_symbol ? 1 : value_frame_count(value)),
+                                        is_symbol };
+    host->settle(host->context, &addresses);
+    value->owner = addresses.owner;
+    if (is_symbol) {
+        memcpy(&value->word, addresses.bytes, WORD_SIZE);
+    } else {
+        value->bytes = addresses.bytes;
+        value->size = addresses.size;
+    }
+}
+
 bool values_decode(struct value_list *list, const field_list *fields, struct reader *reader,
                    const struct consumer_host *host)
 {
@@ -92,6 +108,8 @@ bool values_decode(struct value_list *list, const field_list *fields, struct rea
         const uint8_t *bytes = read_field(reader, field, host, &size);
         if (!bytes || !value_from_bytes(&list->items[i], field->type, bytes, size))
             return false;
+        if (field->type->is_user && !type_is_scalar(field->type) && size && host->settle)
+            settle(&list->items[i], bytes, host);
         /* A traced program chooses the names of its own functions and probes. */
         list->items[i].is_traced = field->is_traced || field->encoding == FIELD_PROBE_PART;
     }

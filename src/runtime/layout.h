@@ -55,6 +55,7 @@ struct control {
     uint64_t pid_level;               /* how deep the tracer's pid namespace lies */
     uint64_t pid_namespace;           /* its address in the kernel */
     uint64_t root_dentry, root_mount; /* the tracer's, where paths start */
+    uint64_t tickets;                 /* of runtime/unwind.h's notices, so far */
 };
 
 enum buffer_kind {

@@ -23,3 +23,11 @@ INLINE uint32_t pid_of(uint64_t process)
 {
     return (uint32_t)(SETTING(in_pid_namespace) ? pid_number(process) : process);
 }
+
+INLINE uint64_t process_number(uint64_t task)
+{
+    if (!SETTING(in_pid_namespace))
+        return peek32(task + OFFSET_OF(task_struct, tgid));
+    uint64_t leader = peek(task + OFFSET_OF(task_struct, group_leader));
+    return pid_number(peek(leader + OFFSET_OF(task_struct, thread_pid)));
+}

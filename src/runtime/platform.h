@@ -20,6 +20,9 @@ HELPER(112, long, read_user, void *to, uint64_t size, uint64_t from);
 HELPER(113, long, read_kernel, void *to, uint64_t size, uint64_t from);
 HELPER(115, long, read_kernel_string, void *to, uint64_t size, uint64_t from);
 HELPER(130, long, ring_output, const void *map, const void *bytes, uint64_t size, uint64_t flags);
+HELPER(131, void *, ring_reserve, const void *map, uint64_t size, uint64_t flags);
+HELPER(132, void, ring_submit, void *record, uint64_t flags);
+HELPER(133, void, ring_discard, void *record, uint64_t flags);
 HELPER(181, long, repeat, uint32_t times, void *callback, void *context, uint64_t flags);
 
 /*
@@ -38,6 +41,7 @@ HELPER(181, long, repeat, uint32_t times, void *callback, void *context, uint64_
 #define CONTROL ((struct control *)LINKED(region_state))
 /* From the running kernel's BTF. */
 #define OFFSET_OF(structure, member) LINKED(offset_##structure##__##member)
+#define OFFSET_OR_ZERO(structure, member) LINKED(optional_##structure##__##member)
 #define SIZE_OF(structure) LINKED(size_##structure)
 
 /*

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "runtime/layout.h"
+#include "runtime/unwind.h"
 
 #define SCRATCH_ARGUMENTS 32
 #define LOOP_WORDS 12
@@ -25,6 +26,7 @@ struct scratch {
     uint64_t arguments[SCRATCH_ARGUMENTS]; /* as an adapter set them */
     /* A loop keeps its state here, where the verifier does not follow values, so it converges. */
     uint64_t loop[LOOP_WORDS];
+    struct unwinding unwinding;
     uint64_t fault_statement;
     struct fault_report handled_fault; /* ERROR's arguments, which a fault in ERROR leaves alone */
     struct record_header fault_header;
@@ -57,6 +59,8 @@ struct scratch {
     X(descends_from, 2)     \
     X(pid_number, 1)        \
     X(trim_stack, 3)        \
+    X(user_stack, 3)        \
+    X(user_owner, 1)        \
     X(file_path, 2)         \
     X(cgroup_path, 2)       \
     X(mount_of, 3)          \
@@ -126,6 +130,9 @@ enum setting {
     X(gate_bell) /* wakes the thread that answers at the gate */      \
     X(doorbell)  /* wakes the consumer */                             \
     X(threads)   /* self-> variables */                               \
+    X(unwind_nodes)                                                   \
+    X(unwind_processes)                                               \
+    X(unwind_notices)                                                 \
     X(command_lines)                                                  \
     X(continuations) /* the later programs of a firing too large for one */
 

@@ -29,13 +29,7 @@ INLINE bool ascending_step(struct scratch *scratch, struct ascending *state)
 {
     (void)scratch;
     uint64_t task = state->task;
-    uint64_t pid;
-    if (SETTING(in_pid_namespace)) {
-        uint64_t leader = peek(task + OFFSET_OF(task_struct, group_leader));
-        pid = pid_number(peek(leader + OFFSET_OF(task_struct, thread_pid)));
-    } else {
-        pid = peek32(task + OFFSET_OF(task_struct, tgid));
-    }
+    uint64_t pid = process_number(task);
     state->found = pid == state->wanted;
     if (state->found || !pid)
         return true;

@@ -208,20 +208,24 @@ const struct frame_descriptions *eh_frame_descriptions(struct elf_file *file)
     return file->frames;
 }
 
-const struct frame_description *eh_frame_at(struct elf_file *file, uint64_t address)
+const struct frame_description *eh_frame_from(struct elf_file *file, uint64_t address)
 {
     const struct frame_descriptions *all = eh_frame_descriptions(file);
     size_t low = 0, high = all->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (address < all->items[middle].start)
+        if (address < all->items[middle].end)
             high = middle;
-        else if (address >= all->items[middle].end)
-            low = middle + 1;
         else
-            return &all->items[middle];
+            low = middle + 1;
     }
-    return NULL;
+    return low < all->count ? &all->items[low] : NULL;
+}
+
+const struct frame_description *eh_frame_at(struct elf_file *file, uint64_t address)
+{
+    const struct frame_description *next = eh_frame_from(file, address);
+    return next && next->start <= address ? next : NULL;
 }
 
 enum stack_top eh_frame_stack_top(struct elf_file *file, uint64_t address)

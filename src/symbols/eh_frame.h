@@ -33,6 +33,9 @@ struct frame_descriptions {
 /* By rising address. None overlaps another. */
 const struct frame_descriptions *eh_frame_descriptions(struct elf_file *file);
 
+/* The first that ends after the address, or NULL. */
+const struct frame_description *eh_frame_from(struct elf_file *file, uint64_t address);
+
 /* The one that covers the address, or NULL. */
 const struct frame_description *eh_frame_at(struct elf_file *file, uint64_t address);
 

@@ -42,6 +42,7 @@ struct elf_file {
     struct elf_file *debug_file;
     struct symbol_index *symbols;
     struct frame_descriptions *frames;
+    struct go_table *go_table;
     struct usdt_types *usdt_types;
     struct dwarf_types *dwarf_types;
 };

@@ -115,9 +115,8 @@ const struct elf_symbols *elf_symbols_of(struct elf_file *file)
     return all;
 }
 
-const struct elf_symbol *elf_symbol_at(struct elf_file *file, uint64_t address)
+static size_t count_up_to(const struct elf_symbols *all, uint64_t address)
 {
-    const struct elf_symbols *all = elf_symbols_of(file);
     size_t low = 0, high = all->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -126,6 +125,20 @@ const struct elf_symbol *elf_symbol_at(struct elf_file *file, uint64_t address)
         else
             high = middle;
     }
+    return low;
+}
+
+const struct elf_symbol *elf_symbol_before(struct elf_file *file, uint64_t address)
+{
+    const struct elf_symbols *all = elf_symbols_of(file);
+    size_t count = count_up_to(all, address);
+    return count ? elf_symbol_at(file, all->items[count - 1].address) : NULL;
+}
+
+const struct elf_symbol *elf_symbol_at(struct elf_file *file, uint64_t address)
+{
+    const struct elf_symbols *all = elf_symbols_of(file);
+    size_t low = count_up_to(all, address);
     for (int tried = 0; low > 0 && tried < MAX_NESTED_SYMBOLS; tried++) {
         const struct elf_symbol *symbol = &all->items[--low];
         while (low > 0 && all->items[low - 1].address == symbol->address)

@@ -28,5 +28,8 @@ const struct elf_symbols *elf_symbols_of(struct elf_file *file);
 /* The best name for what covers the address, or NULL. */
 const struct elf_symbol *elf_symbol_at(struct elf_file *file, uint64_t address);
 
+/* The last to start at or before the address, wherever it ends; or NULL. */
+const struct elf_symbol *elf_symbol_before(struct elf_file *file, uint64_t address);
+
 /* Of several with that name, prefers the global and current one. NULL if there is none. */
 const struct elf_symbol *elf_symbol_named(struct elf_file *file, const char *name);

@@ -57,9 +57,9 @@ static const struct probe *probe_by_id(void *context, uint32_t id)
 static struct symbol_name name_address(void *context, bool is_user, uint64_t owner,
                                        uint64_t address)
 {
-    (void)owner;
-    const struct kernel_symbol *symbol =
-        is_user ? NULL : kallsyms_find(((struct run *)context)->kallsyms, address);
+    if (is_user)
+        return user_stacks_name(((struct run *)context)->user_stacks, owner, address);
+    const struct kernel_symbol *symbol = kallsyms_find(((struct run *)context)->kallsyms, address);
     if (!symbol)
         return (struct symbol_name){ 0 };
     return (struct symbol_name){ symbol->module, symbol->name, address - symbol->address };
@@ -209,7 +209,8 @@ bool follow_probes(struct run *run, int *exit_status, struct error *err)
     AUTO_CLOSE int signals = catch_signals();
     if (signals < 0)
         return fail(err, NOWHERE, errno, "cannot catch signals");
-    struct consumer_host host = { run, probe_by_id, name_address, run->request->warner };
+    struct consumer_host host = { run, probe_by_id, name_address, run->request->warner,
+                                  .settle = user_stacks_settle };
     struct follower follower = {
         .run = run,
         .consumer = consumer_open(run->image.schema, &run->memory, run->options, &host,

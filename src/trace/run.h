@@ -8,6 +8,7 @@
 #include "provider/catalog.h"
 #include "symbols/kallsyms.h"
 #include "trace/trace.h"
+#include "trace/user_stacks.h"
 
 /* A site with its clauses. Its place in the list is its number in the code generator. */
 struct planned_firing {
@@ -48,6 +49,8 @@ struct run {
     struct shared_memory memory;
     struct doorbell doorbell;
     struct attachments *attachments;
+
+    struct user_stacks *user_stacks; /* NULL unless the script names addresses of processes */
 };
 
 /* The stages, in order. */

@@ -68,7 +68,8 @@ static bool run_stages(struct run *run, int *exit_status, struct error *err)
         explain_plan(run);
     if (request->mode == TRACE_COMPILE)
         return link_firings(run, err);
-    return load_firings(run, err) && follow_probes(run, exit_status, err);
+    return load_firings(run, err) && user_stacks_open(run, err) &&
+           follow_probes(run, exit_status, err);
 }
 
 bool trace_run(struct trace_request *request, struct arena *arena, int *exit_status,
@@ -88,6 +89,7 @@ bool trace_run(struct trace_request *request, struct arena *arena, int *exit_sta
 
     VEC_EACH (child, &run.children)
         child_close(*child);
+    user_stacks_close(run.user_stacks);
     unload_firings(&run);
     catalog_close(run.catalog);
     kallsyms_close(run.kallsyms);

@@ -66,10 +66,3 @@ def test_profile_stack_starts_at_the_interrupted_instruction():
     )
     output = output_of(program, "-c", "dd if=/dev/zero of=/dev/null bs=1M").split()
     assert output[0] == output[1]
-
-
-@pytest.mark.parametrize("use", ["ustack()", "ufunc(1)", "trace(ucaller)", "trace(ustackdepth)"])
-def test_those_of_a_process_are_refused(use):
-    result = dtrace("-en", f"BEGIN {{ {use}; }}")
-    assert result.status == 1
-    assert "not supported yet" in result.err

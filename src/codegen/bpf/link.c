@@ -139,7 +139,7 @@ static size_t index_of(const char *const *names, size_t count, const char *name)
     return index;
 }
 
-/* offset_STRUCTURE__MEMBER or size_STRUCTURE. */
+/* offset_STRUCTURE__MEMBER, optional_STRUCTURE__MEMBER or size_STRUCTURE. */
 static bool kernel_layout(struct linker *linker, const char *symbol, uint64_t *value)
 {
     char *structure = arena_strdup(linker->arena, strchr(symbol, '_') + 1);
@@ -171,7 +171,9 @@ static bool resolve(struct linker *linker, const char *symbol, struct bpf_insn w
     } else if (setting < COUNT_OF(setting_symbols)) {
         value = linker->input->settings[setting];
     } else if (!kernel_layout(linker, symbol, &value)) {
-        return false;
+        if (strncmp(symbol, "optional_", strlen("optional_")) != 0)
+            return false;
+        value = 0;
     }
     wide[0].imm = (int32_t)value;
     wide[1].imm = (int32_t)(value >> 32);

@@ -18,6 +18,7 @@ struct demands {
     bool repeats, is_frequent, records_frequently;
     bool uses_threads, uses_speculation, uses_command_lines, uses_thread_clock, uses_pid_numbers;
     bool uses_paths;
+    bool names_user_addresses, walks_user_stacks;
 };
 
 /* What lasts from one firing to the next. */
@@ -202,6 +203,12 @@ struct value lower_row_part(struct lower *l, enum probe_part part);
 struct location locate_row_part(struct lower *l, enum probe_part part);
 struct ir_value lower_row_argument(struct lower *l, struct srcpos where, unsigned index);
 void lower_gate_wait(struct lower *l);
+
+/* user_stacks.c */
+/* Notes what the clause will need, whether or not it has probes yet. */
+void foresee_user_stacks(struct unit *unit, const struct clause *clause);
+struct value lower_user_stack_call(struct lower *l, const struct expr *call);
+struct ir_value lower_user_stack_builtin(struct lower *l, const struct expr *expr);
 
 /* clocks.c */
 struct ir_value lower_clock(struct lower *l, enum builtin clock);

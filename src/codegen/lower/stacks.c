@@ -81,15 +81,10 @@ bool reads_stack(const struct expr *expr, const void *unused)
             (expr->builtin == BUILTIN_CALLER || expr->builtin == BUILTIN_STACKDEPTH));
 }
 
-static void refuse_user(struct lower *l, const struct expr *expr)
-{
-    lower_fail(l, expr->where, "the stacks and symbols of processes are not supported yet");
-}
-
 struct value lower_stack_call(struct lower *l, const struct expr *call)
 {
     if (call->type->is_user)
-        refuse_user(l, call);
+        return lower_user_stack_call(l, call);
     if (call->subroutine == SUBR_STACK)
         return read_stack(l, call->operands[0]->integer);
     struct value symbol = { .at = temporary(l, call->type->size) };
@@ -100,7 +95,7 @@ struct value lower_stack_call(struct lower *l, const struct expr *call)
 struct ir_value lower_stack_builtin(struct lower *l, const struct expr *expr)
 {
     if (!reads_stack(expr, NULL))
-        refuse_user(l, expr);
+        return lower_user_stack_builtin(l, expr);
     if (expr->builtin == BUILTIN_STACKDEPTH)
         return ir_immediate(l->ir, IR_DIVIDE, read_stack(l, USUAL_DEEPEST).scalar, WORD);
     struct location frames = read_stack(l, 2).at;
