@@ -106,15 +106,25 @@ static void define_basic_types(struct compiler *c)
         type_pointer_to(c->arena, type_declare(c->arena, TYPE_STRUCT, "struct task_struct"));
 }
 
+static bool declare_or_leave_out(struct compiler *c, const struct declaration *declaration)
+{
+    if (declare(c, declaration))
+        return true;
+    if (declaration->is_optional &&
+        (declaration->kind == DECLARE_TYPEDEFS || !declaration->declarators.count))
+        warn_of_lost_type(c, declaration->where);
+    return declaration->is_optional;
+}
+
 /* Inlines go first, so that the size of an array can use one that is declared further down. */
 bool declare_all(struct compiler *c)
 {
     define_basic_types(c);
     VEC_EACH (declaration, &c->declarations)
-        if ((*declaration)->kind == DECLARE_INLINE && !declare(c, *declaration))
+        if ((*declaration)->kind == DECLARE_INLINE && !declare_or_leave_out(c, *declaration))
             return false;
     VEC_EACH (declaration, &c->declarations)
-        if ((*declaration)->kind != DECLARE_INLINE && !declare(c, *declaration))
+        if ((*declaration)->kind != DECLARE_INLINE && !declare_or_leave_out(c, *declaration))
             return false;
     return true;
 }

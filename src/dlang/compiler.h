@@ -33,6 +33,7 @@ struct compiler_host {
     struct kernel_types *kernel_types;
     struct warner warner;
     bool is_sealed; /* refuse to run cpp or read library directories, as a fuzzer needs */
+    bool reads_provider_files; /* so cpp must lay headers out as the C compiler will */
 
     const char *const *macro_arguments; /* $0, $1... */
     size_t macro_argument_count;

@@ -48,6 +48,36 @@ static struct symbol *add_symbol(struct compiler *c, enum symbol_kind kind,
     return symbol;
 }
 
+/* Gives 0 if no alignment is asked for. */
+static bool check_attributes(struct compiler *c, const struct attributes *attributes,
+                             struct srcpos where, uint32_t *alignment)
+{
+    int64_t value = 0;
+    if (attributes->is_unsupported)
+        return refuse(c, where,
+                      "this has an attribute that changes its layout in a way that D lacks");
+    if (attributes->alignment && !check_constant(c, attributes->alignment, "an alignment", &value))
+        return false;
+    if (value < 0 || value > (int64_t)MIB || (value & (value - 1)))
+        return refuse(c, where, "an alignment must be a power of two, up to 1 MiB");
+    *alignment = (uint32_t)value;
+    return true;
+}
+
+static void pack_enumeration(struct type *type, struct enumerator_list enumerators)
+{
+    bool is_signed = false;
+    for (size_t i = 0; i < enumerators.count; i++)
+        is_signed |= enumerators.items[i].value < 0;
+    uint64_t size = 1;
+    for (size_t i = 0; i < enumerators.count; i++) {
+        uint64_t value = (uint64_t)enumerators.items[i].value;
+        while (type_wrap(type_integer(size, is_signed), value) != value)
+            size *= 2;
+    }
+    type_resize_enumeration(type, size, is_signed);
+}
+
 static bool define_enumeration(struct compiler *c, const struct type_syntax *syntax,
                                struct type *type)
 {
@@ -68,6 +98,8 @@ static bool define_enumeration(struct compiler *c, const struct type_syntax *syn
         next = (uint64_t)value + 1;
     }
     type_define_enumerators(type, (struct enumerator_list){ items, syntax->items.count });
+    if (syntax->attributes.is_packed)
+        pack_enumeration(type, type_enumerators(type));
     return true;
 }
 
@@ -95,7 +127,8 @@ static bool check_member_declaration(struct compiler *c, const struct declarator
 {
     member->name = item->name ? item->name : "";
     member->type = resolve_object_type(c, item->type);
-    if (!member->type)
+    if (!member->type ||
+        !check_attributes(c, &item->attributes, item->where, &member->least_alignment))
         return false;
     if (item->value)
         return check_bit_field(c, item, member);
@@ -112,6 +145,8 @@ static bool define_record(struct compiler *c, const struct type_syntax *syntax, 
         const struct declarator *item = &syntax->items.items[i];
         if (!check_member_declaration(c, item, &members[i]))
             return false;
+        members[i].is_packed = item->attributes.is_packed || syntax->attributes.is_packed;
+        members[i].most_alignment = syntax->pack_limit;
         if (item->name && table_get_text(&seen, item->name))
             return refuse(c, item->where, "the member '%s' is declared twice", item->name);
         table_put_text(c->arena, &seen, members[i].name, type);
@@ -119,6 +154,10 @@ static bool define_record(struct compiler *c, const struct type_syntax *syntax, 
     /* One of the members may have defined the same tag. */
     if (type_is_complete(type))
         return refuse(c, syntax->where, "%s is already defined", syntax->name);
+    uint32_t alignment;
+    if (!check_attributes(c, &syntax->attributes, syntax->where, &alignment))
+        return false;
+    type->alignment = MAX(alignment, 1);
     return type_define_members(c->arena, type, members, count) ||
            refuse(c, syntax->where, "%s is larger than 2 GiB, or nested more than %d deep",
                   spell(c, type), TYPE_MAX_NESTING);
@@ -135,15 +174,20 @@ bool define_tagged_type(struct compiler *c, struct type_syntax *syntax, struct t
 static bool declare_typedef(struct compiler *c, const struct declarator *item)
 {
     const struct type *target = resolve_type(c, item->type);
-    if (!target)
+    uint32_t alignment;
+    if (!target || !check_attributes(c, &item->attributes, item->where, &alignment))
         return false;
     const struct symbol *earlier = table_get_text(&c->context.scope->symbols, item->name);
     if (earlier && earlier->kind == NAMES_TYPE && type_equal(earlier->type, target))
         return true;
     struct symbol *symbol = add_symbol(c, NAMES_TYPE, item);
-    if (symbol)
-        symbol->type = type_alias(c->arena, item->name, target);
-    return symbol != NULL;
+    if (!symbol)
+        return false;
+    struct type *alias = type_alias(c->arena, item->name, target);
+    if (alignment)
+        alias->alignment = alignment;
+    symbol->type = alias;
+    return true;
 }
 
 static bool same_variable(const struct variable *a, const struct variable *b)

@@ -64,7 +64,10 @@ static struct expr *check_sizeof(struct compiler *c, const struct node *node)
         type = operand ? operand->type : NULL;
     }
     type = complete_type(c, type, node->where);
-    return type ? new_integer(c, &type_size, type->size, node->where) : NULL;
+    if (!type)
+        return NULL;
+    return new_integer(c, &type_size,
+                       node->op == SIZEOF_IS_ALIGNMENT ? type->alignment : type->size, node->where);
 }
 
 static struct expr *check_offsetof(struct compiler *c, const struct node *node)

@@ -36,6 +36,9 @@ static const struct {
     WORD("volatile", QUALIFIER),
     WORD("restrict", QUALIFIER),
     WORD("__restrict", QUALIFIER),
+    WORD("_Atomic", QUALIFIER),
+    WORD("__restrict__", QUALIFIER),
+    WORD("__volatile__", QUALIFIER),
     WORD("userland", USERLAND),
     WORD("typedef", TYPEDEF),
     WORD("extern", EXTERN),
@@ -43,6 +46,8 @@ static const struct {
     WORD("auto", STORAGE),
     WORD("register", STORAGE),
     WORD("__extension__", STORAGE),
+    WORD("__inline", STORAGE),
+    WORD("__inline__", STORAGE),
     WORD("translator", TRANSLATOR),
     WORD("provider", PROVIDER),
     WORD("if", IF),
@@ -308,7 +313,7 @@ static struct token read_punctuator(struct lexer *lexer, struct token token)
     return end_token(lexer, token, length ? TOKEN_PUNCTUATOR : TOKEN_INVALID);
 }
 
-struct token lexer_next(struct lexer *lexer)
+static struct token next_token(struct lexer *lexer)
 {
     skip_blanks(lexer);
     struct token token = begin_token(lexer);
@@ -331,6 +336,35 @@ struct token lexer_next(struct lexer *lexer)
         return end_token(lexer, token, skip_quoted(lexer) ? kind : TOKEN_INVALID);
     }
     return read_punctuator(lexer, token);
+}
+
+bool lexer_is_annotation(const struct token *token)
+{
+    static const char *const words[] = { "__attribute__", "__attribute",    "__asm__",
+                                         "__asm",         "_Static_assert", "_Alignas" };
+    for (size_t i = 0; token->text[0] == '_' && i < COUNT_OF(words); i++)
+        if (token_is_word(token, words[i]))
+            return true;
+    return false;
+}
+
+struct token lexer_next(struct lexer *lexer)
+{
+    struct token token = next_token(lexer);
+    const char *first = token.text;
+    while (!lexer->keeps_annotations && lexer_is_annotation(&token)) {
+        struct lexer ahead = *lexer;
+        if (next_token(&ahead).punctuator != '(')
+            break;
+        for (int depth = 1; depth && token.kind != TOKEN_END;) {
+            token = next_token(&ahead);
+            depth += (token.punctuator == '(') - (token.punctuator == ')');
+        }
+        *lexer = ahead;
+        token = next_token(lexer);
+        token.annotations = first;
+    }
+    return token;
 }
 
 bool token_is_word(const struct token *token, const char *word)

@@ -1,7 +1,8 @@
 /*
  * Text to tokens. A token is a span of the text and nothing is decoded here, so the lexer cannot
  * fail, and looking ahead is copying it. Comments and # lines count as blanks; line markers among
- * the latter change the positions that follow.
+ * the latter change the positions that follow. Annotations, such as __attribute__((packed)), are
+ * passed over too, and the next token says where they were.
  */
 #pragma once
 
@@ -67,6 +68,7 @@ struct token {
     int punctuator; /* 0 for the other kinds */
     uint32_t length;
     const char *text;
+    const char *annotations; /* where those just before it begin, or NULL */
     struct srcpos where;
 };
 
@@ -75,6 +77,7 @@ struct lexer {
     const char *at; /* the text ends with a NUL */
     const char *file, *line_start;
     uint32_t line;
+    bool keeps_annotations;
 };
 
 /* Skips a byte-order mark. */
@@ -92,6 +95,9 @@ void lexer_skip_statement(struct lexer *lexer);
 
 /* Says what is wrong with a TOKEN_INVALID, and returns false. */
 bool lexer_explain(const struct token *token, struct error *err);
+
+/* Whether it is a word that begins an annotation. */
+bool lexer_is_annotation(const struct token *token);
 
 bool token_is_word(const struct token *token, const char *word);
 

@@ -181,6 +181,7 @@ static bool parse_declarators(struct parser *p, struct declaration *declaration)
         struct declarator item;
         if (!parse_declarator(p, declaration->base, &item) || !require_name(p, &item))
             return false;
+        take_attributes(p, &item.attributes);
         if (p->token.punctuator == '{' && item.type->form == FORM_FUNCTION)
             return refuse(p->c, item.where, "D has no functions; an inline can take parameters");
         if (p->token.punctuator == '=')
@@ -219,7 +220,7 @@ static bool skip_static_function(struct parser *p)
     return true;
 }
 
-const struct declaration *parse_declaration(struct parser *p)
+struct declaration *parse_declaration(struct parser *p)
 {
     static const struct {
         enum keyword keyword;
@@ -249,5 +250,41 @@ const struct declaration *parse_declaration(struct parser *p)
         advance(p);
     declaration->kind = forms[form].kind;
     declaration->scope = forms[form].scope;
-    return forms[form].parse(p, declaration) && expect(p, ';') ? declaration : NULL;
+    if (!forms[form].parse(p, declaration))
+        return NULL;
+    p->attributes = (struct attributes){ 0 };
+    return expect(p, ';') ? declaration : NULL;
+}
+
+/* Moves past a semicolon outside braces, or past the body of a function. */
+static void skip_declaration(struct parser *p)
+{
+    bool is_function = false;
+    for (int depth = 0, before = 0; p->token.kind != TOKEN_END;) {
+        int punctuator = p->token.punctuator;
+        is_function |= depth == 0 && punctuator == '{' && before == ')';
+        depth += (punctuator == '{') - (punctuator == '}');
+        before = punctuator;
+        p->attributes = (struct attributes){ 0 };
+        advance(p);
+        if (depth <= 0 && (punctuator == ';' || is_function))
+            return;
+    }
+}
+
+void parse_optional_declaration(struct parser *p)
+{
+    struct parser start = *p;
+    struct declaration *declaration = parse_declaration(p);
+    if (declaration) {
+        declaration->is_optional = true;
+        VEC_PUSH(p->c->arena, &p->c->declarations, declaration);
+        return;
+    }
+    enum keyword keyword = start.token.keyword;
+    if (keyword == KEYWORD_TYPEDEF || (keyword >= KEYWORD_STRUCT && keyword <= KEYWORD_ENUM))
+        warn_of_lost_type(p->c, start.token.where);
+    start.packing = p->packing;
+    *p = start;
+    skip_declaration(p);
 }

@@ -128,6 +128,8 @@ static bool parse_enumerators(struct parser *p, struct type_syntax *type)
 static bool parse_member_declaration(struct parser *p, struct type_syntax *type)
 {
     struct type_syntax *base = parse_specifiers(p);
+    struct attributes shared = { 0 };
+    take_attributes(p, &shared);
     do {
         struct declarator item;
         if (!base || !parse_declarator(p, base, &item))
@@ -137,6 +139,8 @@ static bool parse_member_declaration(struct parser *p, struct type_syntax *type)
             if (!item.value)
                 return false;
         }
+        item.attributes = shared;
+        take_attributes(p, &item.attributes);
         if (type->items.count == MAX_MEMBERS)
             return refuse(p->c, item.where, "a structure may have at most %d members", MAX_MEMBERS);
         VEC_PUSH(p->c->arena, &type->items, item);
@@ -162,6 +166,7 @@ static bool parse_tagged(struct parser *p, struct type_syntax *type)
                  : keyword.keyword == KEYWORD_UNION ? TYPE_UNION
                                                     : TYPE_ENUM;
     advance(p);
+    take_attributes(p, &type->attributes);
     if (p->token.punctuator != '{') {
         const char *tag = expect_name(p, "a tag or '{'");
         if (!tag)
@@ -179,6 +184,8 @@ static bool parse_tagged(struct parser *p, struct type_syntax *type)
         return false;
     bool parsed = type->kind == TYPE_ENUM ? parse_enumerators(p, type) : parse_members(p, type);
     c->depth--;
+    take_attributes(p, &type->attributes);
+    type->pack_limit = pack_limit_here(p);
     return parsed;
 }
 
@@ -251,7 +258,12 @@ struct type_syntax *parse_specifiers(struct parser *p)
     if (at_basic_word(p)) {
         parsed = parse_basic(p, type);
     } else if (keyword >= KEYWORD_STRUCT && keyword <= KEYWORD_ENUM) {
+        /* What stands before the keyword belongs to the name that is declared. */
+        struct attributes earlier = { 0 };
+        take_attributes(p, &earlier);
         parsed = parse_tagged(p, type);
+        take_attributes(p, &earlier);
+        p->attributes = earlier;
     } else {
         type->form = keyword == KEYWORD_STRING ? FORM_STRING : FORM_NAME;
         type->name = expect_name(p, "a type");
@@ -340,7 +352,9 @@ static bool parse_declarator_parts(struct parser *p, struct type_syntax *base,
     *declarator = (struct declarator){ .where = p->token.where };
     if (p->token.punctuator == '(' && peek(p).punctuator == '*')
         return parse_nested_declarator(p, base, declarator);
-    if (p->token.kind == TOKEN_NAME && !keyword_begins_type(p->token.keyword))
+    /* In C, `string` is a name like any other. */
+    if (p->token.kind == TOKEN_NAME &&
+        (!keyword_begins_type(p->token.keyword) || p->token.keyword == KEYWORD_STRING))
         declarator->name = expect_name(p, "a name");
     declarator->type = parse_suffixes(p, base);
     return declarator->type != NULL;

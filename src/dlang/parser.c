@@ -25,6 +25,8 @@ void advance(struct parser *p)
 {
     p->previous_end = p->lexer.at;
     p->token = lexer_next(&p->lexer);
+    if (p->token.annotations)
+        note_attributes(p);
     if (p->token.kind == TOKEN_MACRO)
         substitute_name(p);
 }
@@ -264,10 +266,14 @@ static bool expect_end(struct parser *p)
 bool parse_source(struct compiler *c, const struct source *source)
 {
     struct parser p = start(c, &c->script, lexer_start(c->arena, source->name, source->text));
+    p.packing.directives = lexer_start(c->arena, source->name, source->text);
     while (p.token.kind != TOKEN_END) {
         if (consume(&p, ';'))
             continue;
-        if (at_declaration(&p)) {
+        if (c->host.reads_provider_files && p.token.keyword != KEYWORD_PROVIDER &&
+            strcmp(p.token.where.file, source->name) != 0) {
+            parse_optional_declaration(&p);
+        } else if (at_declaration(&p)) {
             const struct declaration *declaration = parse_declaration(&p);
             if (!declaration)
                 return false;

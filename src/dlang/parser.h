@@ -9,6 +9,14 @@
 
 #include "dlang/state.h"
 
+/* Follows #pragma pack. */
+struct packing {
+    struct lexer directives;
+    struct token next;
+    uint32_t limit;
+    VEC(uint32_t) saved;
+};
+
 struct parser {
     struct compiler *c;
     struct scope *scope;
@@ -17,6 +25,8 @@ struct parser {
     const char *previous_end; /* of the token before it */
     const struct clause_syntax *clause;
     bool in_predicate, has_scanned_ahead;
+    struct attributes attributes; /* met, and not yet taken */
+    struct packing packing;
 };
 
 /* parser.c */
@@ -63,6 +73,15 @@ bool parse_parameter(struct parser *p, struct declarator *declarator);
 struct type_syntax *parse_type_name(struct parser *p);
 void note_value_name(struct parser *p, const char *name);
 
+/* parse_attribute.c */
+
+/* Reads the annotations before the current token. */
+void note_attributes(struct parser *p);
+void take_attributes(struct parser *p, struct attributes *into);
+uint32_t pack_limit_here(struct parser *p);
+
 /* parse_declaration.c */
 
-const struct declaration *parse_declaration(struct parser *p);
+struct declaration *parse_declaration(struct parser *p);
+/* For a provider file's headers, which may hold any C: what is not D is passed over. */
+void parse_optional_declaration(struct parser *p);

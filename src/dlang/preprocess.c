@@ -43,7 +43,11 @@ static char *const *command_line(struct compiler *c, const struct source *source
     text_list words = { 0 };
     VEC_PUSH(c->arena, &words, options->cpppath);
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
-        VEC_PUSH(c->arena, &words, fixed[i]);
+        if (!c->host.reads_provider_files || strcmp(fixed[i], "-U__GNUC__") != 0)
+            VEC_PUSH(c->arena, &words, fixed[i]);
+    /* <assert.h> gives this name only from C11 on. */
+    if (c->host.reads_provider_files)
+        VEC_PUSH(c->arena, &words, "-Dstatic_assert=_Static_assert");
     const char *slash = strrchr(source->name, '/');
     if (slash)
         VEC_PUSH(c->arena, &words,

@@ -67,6 +67,13 @@ static bool is_from_system(struct srcpos where)
                           strncmp(where.file, "/usr/lib/", strlen("/usr/lib/")) == 0);
 }
 
+void warn_of_lost_type(struct compiler *c, struct srcpos where)
+{
+    if (!is_from_system(where))
+        warn_at(c->host.warner, where, "scripts will not know this type: line %u: %s", c->err->line,
+                c->err->text);
+}
+
 static void collect_types(struct compiler *c, const struct declaration *declaration,
                           struct provider_file *file)
 {

@@ -164,6 +164,8 @@ struct type_syntax *parse_type_text(struct compiler *c, const char *text);
 
 struct variable_slot *variable_slot_in(struct compiler *c, struct scope *scope,
                                        enum variable_scope kind, const char *name);
+/* Turns the error at hand into a warning, unless it is about one of the system's headers. */
+void warn_of_lost_type(struct compiler *c, struct srcpos where);
 bool is_builtin_name(const char *name);
 const struct type *find_predefined_type(const char *name);
 const struct type *find_kernel_type(struct compiler *c, enum btf_namespace space, const char *name);

@@ -44,12 +44,22 @@ struct node {
     const struct type *integer_type;
 };
 
+#define SIZEOF_IS_ALIGNMENT 1 /* as the `op` of a NODE_SIZEOF */
+
+/* Those of C's attributes that change a layout. */
+struct attributes {
+    const struct node *alignment; /* NULL if none is asked for */
+    bool is_packed;
+    bool is_unsupported;
+};
+
 /* A name with its type, its value or both: a variable, parameter, member or enumerator. */
 struct declarator {
     const char *name; /* NULL if it has none */
     struct type_syntax *type;
     const struct node *value; /* or the width of a bit-field */
     struct srcpos where;
+    struct attributes attributes;
 };
 
 typedef VEC(struct declarator) declarator_list;
@@ -73,6 +83,8 @@ struct type_syntax {
     struct type_syntax *inner;
     const struct node *count; /* NULL for [] */
     declarator_list items;
+    struct attributes attributes;
+    uint32_t pack_limit; /* from #pragma pack; 0 if there is none */
     struct srcpos where;
     const struct type *resolved; /* kept, so that `struct {...} a, b` defines one type */
 };
@@ -93,6 +105,7 @@ struct declaration {
     declarator_list declarators;
     struct declarator input;
     struct provider_definition *provider;
+    bool is_optional; /* in a header that a provider file includes, so it may be left out */
     struct srcpos where;
 };
 

@@ -156,9 +156,19 @@ static uint64_t place(const struct member_declaration *member, uint64_t free_bit
                       uint32_t alignment)
 {
     uint64_t unit_bits = (uint64_t)alignment * 8;
-    bool packs = member->is_bit_field && member->width_bits &&
-                 free_bit % unit_bits + member->width_bits <= unit_bits;
+    bool may_straddle = member->is_packed || member->most_alignment;
+    bool packs = member->is_bit_field && member->width_bits && !member->least_alignment &&
+                 (may_straddle || free_bit % unit_bits + member->width_bits <= unit_bits);
     return packs ? free_bit : round_up(free_bit, unit_bits);
+}
+
+static uint32_t alignment_of(const struct member_declaration *member)
+{
+    uint32_t natural = exact_alignment(member->type, 0);
+    if (member->is_bit_field && !member->width_bits)
+        return natural;
+    uint32_t alignment = MAX(member->is_packed ? 1 : natural, member->least_alignment);
+    return member->most_alignment ? MIN(alignment, member->most_alignment) : alignment;
 }
 
 static uint32_t nesting_of(const struct type *type)
@@ -174,9 +184,9 @@ bool type_define_members(struct arena *arena, struct type *type,
     struct member *placed = NEW_ARRAY(arena, struct member, count);
     size_t placed_count = 0;
     uint64_t end_bit = 0;
-    uint32_t alignment = 1;
+    uint32_t alignment = type->alignment;
     for (const struct member_declaration *member = members; count--; member++) {
-        uint32_t needed = exact_alignment(member->type, 0);
+        uint32_t needed = alignment_of(member);
         uint64_t offset = type->kind == TYPE_UNION ? 0 : place(member, end_bit, needed);
         uint64_t width = member->is_bit_field ? member->width_bits : member->type->size * 8;
         end_bit = MAX(end_bit, offset + width);

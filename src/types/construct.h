@@ -46,9 +46,14 @@ struct member_declaration {
     const struct type *type;
     bool is_bit_field;
     uint32_t width_bits;
+    bool is_packed;
+    uint32_t least_alignment, most_alignment; /* 0 for no limit; the second wins */
 };
 
-/* Lays the members out by the C ABI. False past TYPE_MAX_SIZE or TYPE_MAX_NESTING. */
+/*
+ * Lays the members out by the C ABI, with at least the alignment that the type has now. False past
+ * TYPE_MAX_SIZE or TYPE_MAX_NESTING.
+ */
 bool type_define_members(struct arena *arena, struct type *type,
                          const struct member_declaration *members, size_t count);
 /* The type is int unless the values need more. It keeps the list. */

@@ -61,6 +61,7 @@ static bool read_providers(const struct usdt_request *request, struct arena *are
         .has_provider = assume_present,
         .has_module = assume_present,
         .warner = request->warner,
+        .reads_provider_files = true,
         .macro_arguments = request->operands,
         .macro_argument_count = request->operand_count,
     };

@@ -12,27 +12,27 @@
 #include "base/table.h"
 #include "symbols/dwarf_types.h"
 
-#define LIBDW_FUNCTIONS(X)    \
-    X(dwarf_attr)             \
-    X(dwarf_attr_integrate)   \
-    X(dwarf_begin_elf)        \
-    X(dwarf_child)            \
-    X(dwarf_diecu)            \
-    X(dwarf_diename)          \
-    X(dwarf_end)              \
-    X(dwarf_errmsg)           \
-    X(dwarf_formflag)         \
-    X(dwarf_formref_die)      \
-    X(dwarf_formstring)       \
-    X(dwarf_formudata)        \
-    X(dwarf_get_units)        \
-    X(dwarf_getlocation)      \
-    X(dwarf_getlocation_addr) \
-    X(dwarf_hasattr)          \
-    X(dwarf_ranges)           \
-    X(dwarf_setalt)           \
-    X(dwarf_siblingof)        \
-    X(dwarf_tag)
+#define LIBDW_FUNCTIONS(LIBDW_ITEM)    \
+    LIBDW_ITEM(dwarf_attr)             \
+    LIBDW_ITEM(dwarf_attr_integrate)   \
+    LIBDW_ITEM(dwarf_begin_elf)        \
+    LIBDW_ITEM(dwarf_child)            \
+    LIBDW_ITEM(dwarf_diecu)            \
+    LIBDW_ITEM(dwarf_diename)          \
+    LIBDW_ITEM(dwarf_end)              \
+    LIBDW_ITEM(dwarf_errmsg)           \
+    LIBDW_ITEM(dwarf_formflag)         \
+    LIBDW_ITEM(dwarf_formref_die)      \
+    LIBDW_ITEM(dwarf_formstring)       \
+    LIBDW_ITEM(dwarf_formudata)        \
+    LIBDW_ITEM(dwarf_get_units)        \
+    LIBDW_ITEM(dwarf_getlocation)      \
+    LIBDW_ITEM(dwarf_getlocation_addr) \
+    LIBDW_ITEM(dwarf_hasattr)          \
+    LIBDW_ITEM(dwarf_ranges)           \
+    LIBDW_ITEM(dwarf_setalt)           \
+    LIBDW_ITEM(dwarf_siblingof)        \
+    LIBDW_ITEM(dwarf_tag)
 
 #define LIBDW_POINTER(function) DYNAMIC_POINTER(function);
 extern struct libdw {
