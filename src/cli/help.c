@@ -25,6 +25,7 @@ static const char details[] =
     "  -q             print only what the program prints\n"
     "  -F             indent by entry and return\n"
     "  -o FILE        append the output to a file\n"
+    "  -x oformat=FMT print json, folded stacks or a flamegraph in place of text\n"
     "  -b SIZE        size of each CPU's buffer, such as 16m\n"
     "\n"
     "Inspection:\n"

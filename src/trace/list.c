@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "consumer/json/values.h"
 #include "trace/run.h"
 
 /* There may be 200,000 rows, and fprintf() would take longer over them than all the rest. */
@@ -18,6 +19,13 @@ static void print_row(const char *id, const char *const parts[PROBE_PART_COUNT],
     (void)putc_unlocked('\n', out);
 }
 
+static const char *type_name(struct run *run, const struct probe_argument *argument)
+{
+    if (argument->translated_name)
+        return argument->translated_name;
+    return argument->native ? type_spell(run->arena, argument->native) : argument->native_name;
+}
+
 static bool print_signature(struct run *run, const struct probe *probe, FILE *out,
                             struct error *err)
 {
@@ -25,28 +33,50 @@ static bool print_signature(struct run *run, const struct probe *probe, FILE *ou
     if (!catalog_signature(run->catalog, probe, &signature, err))
         return false;
     (void)fputs(signature.count ? "\n\tArgument Types\n" : "\n\tArgument Types\n\t\tNone\n", out);
-    for (size_t i = 0; i < signature.count; i++) {
-        const struct probe_argument *argument = &signature.arguments[i];
-        const char *type = argument->translated_name;
-        if (!type)
-            type =
-                argument->native ? type_spell(run->arena, argument->native) : argument->native_name;
-        (void)fprintf(out, "\t\targs[%zu]: %s\n", i, type);
-    }
+    for (size_t i = 0; i < signature.count; i++)
+        (void)fprintf(out, "\t\targs[%zu]: %s\n", i, type_name(run, &signature.arguments[i]));
     (void)fputc('\n', out);
     return true;
 }
 
+static bool print_json(struct run *run, const struct probe *probe, FILE *out, struct error *err)
+{
+    struct probe_signature signature = { 0 };
+    if (run->request->verbose && !catalog_signature(run->catalog, probe, &signature, err))
+        return false;
+    struct chars line = { 0 };
+    put_text(&line, JSON_LINE_OF("probe"));
+    put_json_probe(&line, probe);
+    if (run->request->verbose) {
+        put_text(&line, ",\"arguments\":[");
+        for (size_t i = 0; i < signature.count; i++) {
+            put_json_separator(&line);
+            put_json_text(&line, type_name(run, &signature.arguments[i]));
+        }
+        put_char(&line, ']');
+    }
+    put_text(&line, "}\n");
+    (void)fwrite_unlocked(line.bytes, 1, line.length, out);
+    chars_free(&line);
+    return true;
+}
+
+static bool print_text(struct run *run, const struct probe *probe, FILE *out, struct error *err)
+{
+    char id[16];
+    (void)snprintf(id, sizeof(id), "%u", probe->id);
+    print_row(id, probe->parts, out);
+    return !run->request->verbose || print_signature(run, probe, out, err);
+}
+
 static bool print_probes(struct run *run, const probe_list *probes, FILE *out, struct error *err)
 {
-    print_row("ID", (const char *[]){ "PROVIDER", "MODULE", "FUNCTION", "NAME" }, out);
-    VEC_EACH (probe, probes) {
-        char id[16];
-        (void)snprintf(id, sizeof(id), "%u", (*probe)->id);
-        print_row(id, (*probe)->parts, out);
-        if (run->request->verbose && !print_signature(run, *probe, out, err))
+    bool is_json = run->options->oformat == OUTPUT_JSON;
+    if (!is_json)
+        print_row("ID", (const char *[]){ "PROVIDER", "MODULE", "FUNCTION", "NAME" }, out);
+    VEC_EACH (probe, probes)
+        if (!(is_json ? print_json : print_text)(run, *probe, out, err))
             return false;
-    }
     return (fflush(out) == 0 && !ferror(out)) || fail(err, NOWHERE, errno, "cannot write the list");
 }
 

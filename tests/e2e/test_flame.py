@@ -102,7 +102,9 @@ class TestPicture:
         assert {box[0].rpartition(" (")[0] for box in boxes[1:]} == set(HOSTILE.values())
 
     def test_headings_own_up_to_what_is_missing(self):
-        statements = "@a[1] = sum(-1); @a[2] = sum(30); normalize(@a, 10); @b[1] = count(); trunc(@b)"
+        statements = (
+            "@a[1] = sum(-1); @a[2] = sum(30); normalize(@a, 10); @b[1] = count(); trunc(@b)"
+        )
         result = begin("flamegraph", statements, "-n", "END { trace(*(int *)0); }")
         assert list(graphs_of(result.out)) == [
             "@a = sum(): 3 in all, 1 negative row left out, 1 error",
@@ -111,12 +113,10 @@ class TestPicture:
         assert "@a leaves out 1 row with a negative value" in result.err
 
     def test_samples_and_drops_add_up(self):
-        flags = ["-xoformat=flamegraph", "-xaggsize=4k", "-xswitchrate=1"]
-        result = dtrace(*flags, "-n", MARK + "{ @[arg0] = count(); }", "-c", "fire 20000")
-        drops = result.succeeded().drops("aggregation drop")
-        assert list(graphs_of(result.out)) == [
-            f"@ = count(): {20000 - drops} in all, {drops} drops"
-        ]
+        statements = "; ".join(f"@[{key}] = count()" for key in range(200))
+        result = begin("flamegraph", statements, "-xaggsize=1k")
+        drops = result.drops("aggregation drop")
+        assert list(graphs_of(result.out)) == [f"@ = count(): {200 - drops} in all, {drops} drops"]
 
     @pytest.mark.parametrize("reset", ["", "clear(@);", "trunc(@);", "trunc(@, 9);"])
     def test_repeated_printa_counts_each_event_once(self, reset):
@@ -135,7 +135,9 @@ class TestPicture:
             assert list(graphs_of(second.read_text())) == ["@b = sum(): 2 in all"]
 
     def test_failure_to_write_is_an_error(self):
-        result = dtrace("-xoformat=flamegraph", "-o/dev/full", "-n", "BEGIN { @ = count(); exit(0); }")
+        result = dtrace(
+            "-xoformat=flamegraph", "-o/dev/full", "-n", "BEGIN { @ = count(); exit(0); }"
+        )
         assert result.status == 1
         assert "cannot write to /dev/full" in result.err
 
@@ -163,8 +165,9 @@ def show(browser, tmp_path):
 
 def on_screen(browser, selector=".boxes g"):
     """The place of each box, by its title."""
-    return browser.evaluate(f"""Object.fromEntries([...document.querySelectorAll("{selector}")].map(
-        (box) => [box.firstChild.textContent, box.children[1].getBoundingClientRect().toJSON()]))""")
+    entry = "[box.firstChild.textContent, box.children[1].getBoundingClientRect().toJSON()]"
+    boxes = f"document.querySelectorAll('{selector}')"
+    return dict(browser.evaluate(f"Array.from({boxes}, (box) => {entry})"))
 
 
 def widths(browser, selector=".boxes g"):

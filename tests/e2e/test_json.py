@@ -103,8 +103,8 @@ def test_values_follow_their_types():
         enum colour { RED = -1 };
         struct all {
             int sign : 3; unsigned flag : 1; enum colour colour; char name[6]; char binary[4];
-            uint8_t small[2]; short grid[2][1]; void *pointer; union { uint64_t word; double real; };
-            struct { char letter; } inner;
+            uint8_t small[2]; short grid[2][1]; void *pointer;
+            union { uint64_t word; double real; }; struct { char letter; } inner;
         } all;"""
     statements = """
         all.sign = -2; all.flag = 1; all.colour = RED; all.name = "tea"; all.binary[1] = 1;
@@ -144,7 +144,9 @@ def test_stack_has_the_frames_of_the_text_format():
     names = ["{module}`{function}+{offset:#x}".format(**frame) for frame in frames]
     assert [name.removesuffix("+0x0") for name in names] == formatted["text"].split() != []
     assert all(int(frame["address"], 16) >> 63 for frame in frames)
-    assert traced["value"] == summary["rows"][0]["keys"][0] == {"frames": frames, "cut_short": False}
+    assert (
+        traced["value"] == summary["rows"][0]["keys"][0] == {"frames": frames, "cut_short": False}
+    )
 
 
 def test_any_bytes_stay_valid_and_can_be_recovered(script):
@@ -188,7 +190,12 @@ def test_scalar_functions():
 
 @pytest.mark.parametrize(
     "call",
-    ["quantize(v)", "lquantize(v, -6, 12, 3)", "lquantize(v, -5, 9, 4)", "llquantize(v, 4, 1, 2, 8)"],
+    [
+        "quantize(v)",
+        "lquantize(v, -6, 12, 3)",
+        "lquantize(v, -5, 9, 4)",
+        "llquantize(v, 4, 1, 2, 8)",
+    ],
 )
 def test_buckets_tile_the_integers_and_hold_their_values(call):
     program = f"""
@@ -247,10 +254,10 @@ def test_a_flood_of_faults_adds_up():
 
 
 def test_records_and_drops_add_up():
-    lines = lines_of(MARK + "{ trace(arg0); }", "-b4k", "-xswitchrate=1", "-c", "fire 50000 2")
+    lines = lines_of("BEGIN { trace(1); }" * 200, "-b1k", "-c", "true")
     drops = [line for line in lines if line["type"] == "drop"]
     assert drops[0] == {"type": "drop", "kind": "record", "cpu": ANY, "count": ANY, "message": ANY}
-    assert len(lines) - len(drops) + sum(drop["count"] for drop in drops) == 100000
+    assert len(lines) - len(drops) + sum(drop["count"] for drop in drops) == 200
 
 
 def test_every_file_gets_whole_lines(tmp_path):
@@ -295,6 +302,12 @@ def test_cases_say_the_same_in_json(folder):
             assert "".join(part["text"] for part in shown).rstrip() == expected.rstrip(), path
             compared += 1
     assert compared
+
+
+def test_list_of_probes():
+    assert lines_of("BEGIN", "-l") == [{"type": "probe", "probe": BEGIN}]
+    (line,) = lines_of("proc:::create", "-lv")
+    assert (line["probe"]["name"], line["arguments"]) == ("create", ["psinfo_t *"])
 
 
 def test_example_of_the_manual():

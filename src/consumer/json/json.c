@@ -9,8 +9,6 @@
 #include "consumer/json/values.h"
 #include "consumer/printer.h"
 
-#define LINE_OF(type) "{\"version\":1,\"type\":\"" type "\""
-
 struct json {
     struct printer printer;
     struct output *output;
@@ -58,7 +56,6 @@ static void put_text_member(struct json *json, const char *name, const char *tex
 
 static void put_probe(struct json *json, const struct probe *probe)
 {
-    static const char *const part_names[] = { "provider", "module", "function", "name" };
     struct chars *out = json->out;
     uintptr_t key = (uintptr_t)probe;
     struct table_entry *entry = table_slot(&json->arena, &json->probes, &key, sizeof(key));
@@ -67,11 +64,7 @@ static void put_probe(struct json *json, const struct probe *probe)
         return;
     }
     size_t start = out->length;
-    put_text(out, ",\"probe\":{\"id\":");
-    put_unsigned(out, probe->id);
-    for (size_t i = 0; i < PROBE_PART_COUNT; i++)
-        put_text_member(json, part_names[i], probe->parts[i]);
-    put_char(out, '}');
+    put_json_probe(out, probe);
     entry->value = arena_strndup(&json->arena, out->bytes + start, out->length - start);
 }
 
@@ -87,7 +80,7 @@ static void open_record_line(struct json *json)
 {
     if (json->is_line_open)
         return;
-    put_text(json->out, LINE_OF("record"));
+    put_text(json->out, JSON_LINE_OF("record"));
     put_origin(json, &json->origin);
     put_text(json->out, ",\"actions\":[");
     json->is_line_open = json->has_line = true;
@@ -284,7 +277,7 @@ static void put_row(struct json *json, const struct format *format, const struct
 static void put_aggregation_line(struct json *json, const struct record_origin *origin,
                                  const struct format *format, const struct listing *listing)
 {
-    begin_other_line(json, LINE_OF("aggregation"));
+    begin_other_line(json, JSON_LINE_OF("aggregation"));
     if (origin)
         put_origin(json, origin);
     put_columns(json, listing);
@@ -311,7 +304,7 @@ static void show_aggregation(struct printer *printer, const struct listing *list
 
 static void put_error(struct json *json, const struct mishap *mishap)
 {
-    begin_other_line(json, LINE_OF("error"));
+    begin_other_line(json, JSON_LINE_OF("error"));
     if (mishap->kind == MISHAP_MALFORMED) {
         put_text_member(json, "kind", "malformed");
         put_text_member(json, "buffer", mishap->name);
@@ -338,7 +331,7 @@ static void show_mishap(struct printer *printer, const struct mishap *mishap)
 {
     struct json *json = (struct json *)printer;
     if (mishap->kind == MISHAP_DROPS) {
-        begin_other_line(json, LINE_OF("drop"));
+        begin_other_line(json, JSON_LINE_OF("drop"));
         put_text_member(json, "kind", mishap->name);
         if (mishap->cpu)
             put_number_member(json, "cpu", *mishap->cpu);

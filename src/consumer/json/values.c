@@ -85,6 +85,19 @@ void put_json_address(struct chars *out, uint64_t address)
     put_char(out, '"');
 }
 
+void put_json_probe(struct chars *out, const struct probe *probe)
+{
+    static const char *const members[PROBE_PART_COUNT] = { ",\"provider\":", ",\"module\":",
+                                                           ",\"function\":", ",\"name\":" };
+    put_text(out, ",\"probe\":{\"id\":");
+    put_unsigned(out, probe->id);
+    for (size_t i = 0; i < PROBE_PART_COUNT; i++) {
+        put_text(out, members[i]);
+        put_json_text(out, probe->parts[i]);
+    }
+    put_char(out, '}');
+}
+
 static void put_wide_digits(struct chars *out, uint128 number)
 {
     if (number >= 10)

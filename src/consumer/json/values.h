@@ -7,6 +7,9 @@
 #include "consumer/frames.h"
 #include "consumer/statistic.h"
 
+/* The start of a line. */
+#define JSON_LINE_OF(type) "{\"version\":1,\"type\":\"" type "\""
+
 /* Set the first two fields, and zero the rest. */
 struct json_writer {
     struct chars *out;
@@ -23,6 +26,8 @@ void put_json_string(struct chars *out, const void *bytes, size_t size);
 void put_json_text(struct chars *out, const char *text);
 /* A string, since many readers keep only 53 bits of a number. */
 void put_json_address(struct chars *out, uint64_t address);
+/* The member "probe", after a comma. */
+void put_json_probe(struct chars *out, const struct probe *probe);
 
 /* Comes before each item of an array or object. It adds a comma unless the item is the first. */
 static inline void put_json_separator(struct chars *out)

@@ -79,15 +79,14 @@ static void fold(struct profile *profile, struct flame_graph *graph)
     forget(graph);
 }
 
-static void show_aggregation(struct printer *printer, const struct listing *listing)
+static void show_printa(struct printer *printer, const struct format *format,
+                        const struct listing *listing)
 {
+    (void)format;
     struct profile *profile = (struct profile *)printer;
     for (size_t i = 0; i < listing->column_count; i++) {
         const struct statistic *statistic = &listing->columns[i]->statistic;
         struct flame_graph *graph = &profile->graphs[statistic->aggregation->index];
-        /* An empty one that was never asked for may be left over from a picture that is done. */
-        if (!listing->row_count && profile->has_drawn && !graph->statistic)
-            continue;
         graph->statistic = statistic;
         graph->divisor = statistic->divisor;
         path_set_update(&graph->paths, &profile->maker, listing, i);
@@ -96,11 +95,11 @@ static void show_aggregation(struct printer *printer, const struct listing *list
     }
 }
 
-static void show_printa(struct printer *printer, const struct format *format,
-                        const struct listing *listing)
+/* Once freopen() has sent pictures elsewhere, an empty aggregation is no reason for another. */
+static void show_aggregation(struct printer *printer, const struct listing *listing)
 {
-    (void)format;
-    show_aggregation(printer, listing);
+    if (listing->row_count || !((struct profile *)printer)->has_drawn)
+        show_printa(printer, NULL, listing);
 }
 
 static bool has_graphs(const struct profile *profile)
