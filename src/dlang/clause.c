@@ -1,5 +1,6 @@
 /* Clauses: their statements, and the types of args[] for each of their probes. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "dlang/checker.h"
 
@@ -214,8 +215,11 @@ static struct clause *check_once(struct compiler *c, struct clause_state *state)
     return clause;
 }
 
-static void add_clause(struct compiler *c, struct clause *clause, probe_list probes)
+static void add_clause(struct compiler *c, const struct clause_syntax *syntax,
+                       struct clause *clause, probe_list probes)
 {
+    VEC_EACH (located, &syntax->descriptions)
+        VEC_PUSH(c->arena, &clause->descriptions, &located->description);
     clause->index = (uint32_t)c->program.clauses.count;
     clause->probes = probes;
     VEC_PUSH(c->arena, &c->program.clauses, clause);
@@ -246,6 +250,13 @@ static const char *describe_arguments(struct arena *arena, const struct probe_si
                             program_body_of(argument->native), argument->unreadable != NULL);
     }
     return text;
+}
+
+bool clause_fits(const struct clause *clause, const struct probe_signature *signature)
+{
+    AUTO_ARENA struct arena scratch = { 0 };
+    return strcmp(clause->argument_shape,
+                  describe_arguments(&scratch, signature, clause->typed_arguments)) == 0;
 }
 
 typedef VEC(probe_list *) probe_groups;
@@ -290,7 +301,11 @@ static bool check_for_probes(struct compiler *c, const struct clause_syntax *syn
     probe_groups groups = { 0 };
     if (chosen != agreed && !group_probes(c, &probes, chosen, syntax->where, &groups))
         return false;
-    add_clause(c, clause, groups.count ? *groups.items[0] : probes);
+    clause->typed_arguments = state.used_arguments;
+    if (state.used_arguments && state.signature)
+        clause->argument_shape =
+            describe_arguments(c->arena, state.signature, state.used_arguments);
+    add_clause(c, syntax, clause, groups.count ? *groups.items[0] : probes);
     for (size_t i = 1; i < groups.count; i++) {
         c->steps = steps_before;
         if (!check_for_probes(c, syntax, *groups.items[i], chosen))
@@ -311,9 +326,10 @@ bool check_clause(struct compiler *c, const struct clause_syntax *syntax)
     if (!clause) {
         clause = NEW(c->arena, struct clause);
         clause->where = syntax->where;
+        clause->lacks_types = true;
         clause->body = new_expr(c, EXPR_SEQUENCE, &type_void, syntax->where, 0);
     }
-    add_clause(c, clause, syntax->probes);
+    add_clause(c, syntax, clause, syntax->probes);
     return true;
 }
 

@@ -71,6 +71,9 @@ struct provider_file {
 /* For dtrace -h and -G, in place of compiler_check(). It passes over the clauses. */
 bool compiler_check_providers(struct compiler *c, struct provider_file *file, struct error *err);
 
+/* Whether a probe with that signature gives args[] the types that the clause was checked with. */
+bool clause_fits(const struct clause *clause, const struct probe_signature *signature);
+
 /*
  * Checks an adapter: D with which a provider turns a kernel event into a probe. Its text is
  * `/predicate/ { statements }`, or either half. It sees the event's arguments as arg0... and, typed

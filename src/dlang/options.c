@@ -69,6 +69,7 @@ static const struct option known_options[] = {
     { NUMBER(aggsortpos, 0, INT32_MAX), .is_dynamic = true },
     { NUMBER(bufsize, 0, MAX_BUFFER_SIZE) },
     { NUMBER(dynvarsize, 0, MAX_BUFFER_SIZE) },
+    { NUMBER(latesize, 0, 128 * MIB) },
     { NUMBER(nspec, 0, 64 * KIB) },
     { NUMBER(scratchsize, 0, MAX_BUFFER_SIZE) },
     { NUMBER(specsize, 0, MAX_BUFFER_SIZE) },

@@ -35,7 +35,7 @@ struct options {
     bool argref; /* operands that no macro variable uses are expected */
     bool bpflog; /* show the verifier's log when a program is refused */
     uint64_t aggsortpos, aggsortkeypos;
-    uint64_t bufsize, aggsize, dynvarsize, specsize, scratchsize; /* may be 0 */
+    uint64_t bufsize, aggsize, dynvarsize, specsize, scratchsize, latesize; /* may be 0 */
     uint64_t strsize, nspec;
     uint64_t stackframes, ustackframes, stackindent;
     uint64_t switchrate_ns; /* may be 0 */

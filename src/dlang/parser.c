@@ -181,6 +181,20 @@ static bool parse_predicate_and_body(struct parser *p, struct clause_syntax *cla
     return clause->body != NULL;
 }
 
+/* A function of C++ or Rust has "::" in its name, which is clear once all parts are written. */
+static char *colon_before_function(char *text)
+{
+    char *last = strrchr(text, ':');
+    char *first = strchr(text, ':');
+    char *second = first ? strchr(first + 1, ':') : NULL;
+    if (!second || second[1] == ':')
+        return last;
+    for (const char *at = strchr(second + 1, ':'); at; at = strchr(at + 2, ':'))
+        if (at[1] != ':' || at[2] == ':' || !at[2])
+            return last;
+    return second;
+}
+
 static bool split_description(struct compiler *c, struct located_description *located,
                               enum probe_part last_part)
 {
@@ -194,7 +208,7 @@ static bool split_description(struct compiler *c, struct located_description *lo
     for (size_t part = 0; part < PROBE_PART_COUNT; part++)
         description->parts[part] = "";
     for (int part = (int)last_part; part >= 0; part--) {
-        char *colon = strrchr(text, ':');
+        char *colon = part == PROBE_FUNCTION ? colon_before_function(text) : strrchr(text, ':');
         description->parts[part] = colon ? colon + 1 : text;
         if (!colon)
             return true;

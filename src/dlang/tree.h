@@ -262,6 +262,13 @@ struct clause {
     struct expr *body;       /* a void EXPR_SEQUENCE with one operand for each statement */
     bool has_default_action; /* no statements, or speculate() alone: it records the firing */
     variable_set reads, writes;
+
+    /* For probes that turn up while the script runs. */
+    VEC(const struct probe_description *) descriptions;
+    uint32_t typed_arguments; /* a bit for each element of args[] that it uses */
+    const char
+        *argument_shape; /* what their types must be: see clause_fits(); NULL if any will do */
+    bool lacks_types;    /* it has no probe to give them, so it was left empty */
 };
 
 struct probe_definition {

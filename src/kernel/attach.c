@@ -260,6 +260,14 @@ static void close_in_parallel(struct attachments *set)
         pthread_join(closers[--started], NULL);
 }
 
+void attachments_hand_over(struct attachments *from, struct attachments *to)
+{
+    VEC_EACH (fd, &from->slow_links)
+        VEC_PUSH(&to->arena, &to->slow_links, *fd);
+    from->slow_links.count = 0;
+    attachments_close(from);
+}
+
 void attachments_close(struct attachments *set)
 {
     if (!set)

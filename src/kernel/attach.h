@@ -30,5 +30,8 @@ bool attachments_start(struct attachments *set, struct error *err);
 /* Returns once no EVENT_TIMER program is running, and says whether all of them could be run. */
 bool attachments_stop(struct attachments *set, struct error *err);
 
+/* Moves the links of a set that has only those to another, and frees it. */
+void attachments_hand_over(struct attachments *from, struct attachments *to);
+
 /* Detaches everything. Accepts NULL. */
 void attachments_close(struct attachments *set);

@@ -158,6 +158,14 @@ int load_program(const struct program_request *request, struct error *err)
             return -1;
         }
     }
+    if (event->kind == EVENT_PACKET_SITE &&
+        (strstr(reason, "unknown func") || strstr(reason, "cannot use helper"))) {
+        error_set(err, NOWHERE, 0,
+                  "a clause does what this kernel does not allow in a packet path, such as stack() "
+                  "or raise() (%.100s); to leave that path out, name the program's module",
+                  reason);
+        return -1;
+    }
     if (cause == E2BIG || strstr(reason, "too complex")) {
         error_set(err, NOWHERE, 0, "a clause for %s is too large for the kernel; split it in two",
                   event->name);

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "process/startup.h"
 #include "process/words.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -20,6 +21,7 @@ struct child {
     int pidfd;
     int exec_errors; /* while held: a pipe that carries errno if execve() fails; otherwise -1 */
     bool is_ours;    /* we started it */
+    bool is_traced;  /* it is held by ptrace, after its execve() */
     bool has_ended;
     int wait_status;
     const char *path; /* of the command's program */
@@ -180,15 +182,59 @@ static void send_signal(const struct child *child, int number)
         kill(child->pid, number);
 }
 
-bool child_release(struct child *child, struct error *err)
+static bool check_execution(struct child *child, struct error *err)
 {
-    if (child->exec_errors < 0)
-        return true;
-    send_signal(child, SIGCONT);
     int cause = 0;
     ssize_t got = TEMP_FAILURE_RETRY(read(child->exec_errors, &cause, sizeof(cause)));
     close_fd(&child->exec_errors);
     return got <= 0 || fail(err, NOWHERE, cause, "failed to execute %s", child->path);
+}
+
+bool child_awaits_execution(const struct child *child)
+{
+    return child->exec_errors >= 0;
+}
+
+static bool note_stop(struct child *child, int status, struct error *err)
+{
+    if (WIFSTOPPED(status))
+        return true;
+    child->has_ended = true;
+    child->wait_status = status;
+    return fail(err, NOWHERE, 0, "%s could not start: %s", child->path,
+                child_describe_end(child, &child->arena));
+}
+
+bool child_execute(struct child *child, struct error *err)
+{
+    if (!startup_seize(child->pid))
+        return fail(err, NOWHERE, errno,
+                    "probes in %s need ptrace to hold it once its libraries are loaded",
+                    child->path);
+    child->is_traced = true;
+    send_signal(child, SIGCONT);
+    int status = startup_run_to_exec(child->pid);
+    bool is_held = note_stop(child, status, err);
+    return check_execution(child, err) && is_held;
+}
+
+bool child_run_to(struct child *child, uint64_t address, struct error *err)
+{
+    int status;
+    if (!startup_run_to(child->pid, address, &status))
+        return fail(err, NOWHERE, errno, "cannot set a breakpoint in %s", child->path);
+    return note_stop(child, status, err);
+}
+
+bool child_release(struct child *child, struct error *err)
+{
+    if (child->is_traced)
+        startup_let_go(child->pid);
+    child->is_traced = false;
+    if (!child_awaits_execution(child))
+        return true;
+    send_signal(child, SIGCONT);
+    return check_execution(child, err);
 }
 
 bool child_has_ended(struct child *child)

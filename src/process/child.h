@@ -17,6 +17,8 @@
 
 struct child;
 
+typedef VEC(struct child *) child_list;
+
 /*
  * Starts `command`, split by words_split() and sought in PATH, and holds it. It will run with
  * default signal handling. Call it from a thread that lasts as long as the run. NULL on failure.
@@ -30,6 +32,16 @@ pid_t child_pid(const struct child *child);
 
 /* A pidfd, owned by the child, that polls as readable once the process has ended. */
 int child_fd(const struct child *child);
+
+/* Whether it is a command that is still held before its execve(). */
+bool child_awaits_execution(const struct child *child);
+
+/*
+ * Probes in a command's own code can be found only once that is mapped. The first call runs it
+ * through its execve(), and the second on to an address; both hold it there, with ptrace.
+ */
+bool child_execute(struct child *child, struct error *err);
+bool child_run_to(struct child *child, uint64_t address, struct error *err);
 
 /* Lets a held command go, and returns when it has called execve(). Does nothing for the others. */
 bool child_release(struct child *child, struct error *err);

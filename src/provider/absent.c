@@ -14,7 +14,6 @@ static const struct absent_provider {
     { "plockstat*", "it needs probes that only illumos's libc has; trace syscall::futex: instead" },
     { "nfsv[34]", "it follows illumos's NFS server; use sdt:nfsd::, or io:nfs:: on a client" },
     { "iscsi", "it follows illumos's iSCSI target; use sdt:target::, or sdt:iscsi:: on a client" },
-    { "*[0-9]", "probes inside processes (pid and USDT) are not supported yet" },
 };
 
 const char *provider_absence(const char *name)

@@ -5,6 +5,7 @@
 #include "kernel/tracefs.h"
 #include "provider/absent.h"
 #include "provider/hooks.h"
+#include "provider/user/probes.h"
 
 /* In the order of their ids. The choice of sites for system calls depends on those before it. */
 static const struct provider *const providers[] = {
@@ -38,6 +39,18 @@ struct catalog *catalog_open(struct arena *arena, struct kernel_types *types,
 void catalog_close(struct catalog *catalog)
 {
     close_fd(&catalog->events_fd);
+    user_probes_close(catalog->user);
+}
+
+void catalog_set_targets(struct catalog *catalog, child_list targets, bool is_for_list)
+{
+    catalog->targets = targets;
+    catalog->is_for_list = is_for_list;
+}
+
+struct user_probes *catalog_user_probes(const struct catalog *catalog)
+{
+    return catalog->user;
 }
 
 int catalog_events(struct catalog *catalog)
@@ -136,9 +149,37 @@ static bool list_within(struct catalog *catalog, enum reach reach, probe_list *a
     return match_names(catalog, &(struct search){ &everything, NOWHERE, all, reach }, err);
 }
 
+static bool match_in_processes(struct catalog *catalog, const struct search *search,
+                               struct error *err)
+{
+    if (!catalog->user)
+        catalog->user = user_probes_open(catalog->warner, catalog->targets, catalog->is_for_list);
+    if (user_probes_match(catalog->user, search->description, catalog->arena, search->matches,
+                          &catalog->user_hint, err))
+        return true;
+    struct error placeless = *err;
+    return fail(err, search->where, placeless.cause, "%s", placeless.text);
+}
+
+/* Looking into every process is slow, so a wildcard goes there only if the kernel has nothing. */
+static bool match_anywhere(struct catalog *catalog, const struct search *search, struct error *err)
+{
+    const char *provider = search->description->parts[PROBE_PROVIDER];
+    size_t before = search->matches->count;
+    if (!match_names(catalog, search, err))
+        return false;
+    if (search->matches->count > before || catalog->excuse ||
+        !(is_glob(provider) || names_process(provider)))
+        return true;
+    return match_in_processes(catalog, search, err);
+}
+
 bool catalog_list(struct catalog *catalog, probe_list *all, struct error *err)
 {
-    return list_within(catalog, REACH_ALL, all, err);
+    static const struct probe_description everything = { { "", "", "", "" }, "" };
+    return list_within(catalog, REACH_ALL, all, err) &&
+           (!catalog->is_for_list ||
+            match_in_processes(catalog, &(struct search){ &everything, NOWHERE, all }, err));
 }
 
 bool catalog_match(struct catalog *catalog, const struct probe_description *description,
@@ -151,8 +192,9 @@ bool catalog_match(struct catalog *catalog, const struct probe_description *desc
 
     const char *text = description->text;
     catalog->excuse = absence;
+    catalog->user_hint = NULL;
     if (!text[0] || text[strspn(text, "0123456789")])
-        return match_names(catalog, &(struct search){ description, where, matches }, err);
+        return match_anywhere(catalog, &(struct search){ description, where, matches }, err);
 
     probe_list all = { 0 };
     uint64_t id = strtoull(text, NULL, 10);
@@ -189,8 +231,22 @@ const char *catalog_suggest(struct catalog *catalog, const struct probe_descript
     return NULL;
 }
 
+const char *catalog_hint(struct catalog *catalog, const struct probe_description *description)
+{
+    const char *provider = description->parts[PROBE_PROVIDER];
+    const char *suggestion = names_process(provider) ? NULL : catalog_suggest(catalog, description);
+    if (suggestion)
+        return arena_printf(catalog->arena, "did you mean '%s'?", suggestion);
+    if (is_glob(provider) || names_process(provider) || catalog_has_provider(provider))
+        return catalog->user_hint;
+    return arena_printf(catalog->arena, "a program's provider ends with its pid, as in %s$target%s",
+                        provider, strcmp(provider, "pid") == 0 ? "" : ", or with *");
+}
+
 const struct probe *catalog_probe(const struct catalog *catalog, uint32_t id)
 {
+    if (id >= FIRST_USER_ID)
+        return user_probe_by_id(catalog->user, id);
     return id < catalog->by_id.count && catalog->by_id.items[id] ? &catalog->by_id.items[id]->probe
                                                                  : NULL;
 }

@@ -9,6 +9,10 @@
 
 #include "codegen/codegen.h"
 #include "kernel/event.h"
+#include "process/child.h"
+
+/* Probes inside processes have ids from here on, and no sites: see provider/user/probes.h. */
+#define FIRST_USER_ID 900000
 
 struct catalog;
 
@@ -39,6 +43,12 @@ struct catalog *catalog_open(struct arena *arena, struct kernel_types *types,
                              const struct options *options, struct warner warner);
 void catalog_close(struct catalog *catalog);
 
+/* The processes of -c and -p. A command is run up to its own code if a description needs that. */
+void catalog_set_targets(struct catalog *catalog, child_list targets, bool is_for_list);
+
+/* NULL until a description has looked into a process. */
+struct user_probes *catalog_user_probes(const struct catalog *catalog);
+
 /* Appends the probes that match, which may be none. A description of digits alone is an id. */
 bool catalog_match(struct catalog *catalog, const struct probe_description *description,
                    struct srcpos where, probe_list *matches, struct error *err);
@@ -49,6 +59,9 @@ const char *catalog_excuse(const struct catalog *catalog);
 
 /* For a description that matches nothing: a name that would have matched, or NULL. */
 const char *catalog_suggest(struct catalog *catalog, const struct probe_description *description);
+
+/* For a description that has just matched nothing: what to do about it, or NULL. */
+const char *catalog_hint(struct catalog *catalog, const struct probe_description *description);
 
 /* NULL unless a description has matched it. */
 const struct probe *catalog_probe(const struct catalog *catalog, uint32_t id);

@@ -47,6 +47,10 @@ struct catalog {
     struct syscall_names *syscall_names;
     struct trace_event_list *trace_events;
     struct function_list *functions;
+    child_list targets;
+    bool is_for_list;
+    struct user_probes *user;
+    const char *user_hint; /* about the description at hand */
 };
 
 /* How far a description that names no provider reaches into the kernel's own long lists. */

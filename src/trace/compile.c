@@ -24,10 +24,9 @@ static bool match_probes(void *context, const struct probe_description *descript
     if (run->options->zdefs)
         return true;
     const char *const *parts = description->parts;
-    const char *suggestion = catalog_suggest(run->catalog, description);
-    return fail(err, where, 0, "probe description %s:%s:%s:%s does not match any probes%s",
-                parts[0], parts[1], parts[2], parts[3],
-                suggestion ? arena_printf(run->arena, "; did you mean '%s'?", suggestion) : "");
+    const char *hint = catalog_hint(run->catalog, description);
+    return fail(err, where, 0, "probe description %s:%s:%s:%s does not match any probes%s%s",
+                parts[0], parts[1], parts[2], parts[3], hint ? "; " : "", hint ? hint : "");
 }
 
 static bool probe_signature(void *context, const struct probe *probe,

@@ -26,6 +26,8 @@ static enum stability stability_of(const struct probe *probe)
     for (size_t i = 0; i < COUNT_OF(raw_providers); i++)
         if (strcmp(provider, raw_providers[i]) == 0)
             return STABILITY_PRIVATE;
+    if (probe->id >= FIRST_USER_ID && strncmp(provider, "pid", strlen("pid")) == 0)
+        return STABILITY_PRIVATE; /* and this a program's own */
     return probe->id <= PROBE_ID_ERROR ? STABILITY_STABLE : STABILITY_EVOLVING;
 }
 
@@ -61,6 +63,7 @@ void explain_plan(const struct run *run)
     VEC_EACH (planned, &run->firings)
         if ((*planned)->site->probes.count)
             print_site((*planned)->site);
+    explain_user_probes(run);
     (void)fputc('\n', stdout);
     (void)fflush(stdout);
 }

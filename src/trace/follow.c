@@ -162,7 +162,8 @@ static bool trace_until_stopped(struct follower *follower, struct error *err)
     struct run *run = follower->run;
     set_wall_clock(run);
     tell_facts(run, true);
-    if (!fire(run, FIRING_SETUP, err) || !fire(run, FIRING_BEGIN, err))
+    if (!fire(run, FIRING_SETUP, err) || !latecomers_start(run, err) ||
+        !fire(run, FIRING_BEGIN, err))
         return false;
     if (is_stopped(run)) {
         report_matches(run);
@@ -185,6 +186,7 @@ static bool wind_up(struct follower *follower, struct error *err)
 {
     struct run *run = follower->run;
     __atomic_store_n(&run->memory.control->activity, ACTIVITY_STOPPED, __ATOMIC_SEQ_CST);
+    latecomers_stop(run);
     count_misses(follower);
     return attachments_stop(run->attachments, err) && consumer_drain(follower->consumer, err) &&
            fire(run, FIRING_END, err) && consumer_drain(follower->consumer, err) &&

@@ -30,7 +30,8 @@ static bool print_signature(struct run *run, const struct probe *probe, FILE *ou
                             struct error *err)
 {
     struct probe_signature signature;
-    if (!catalog_signature(run->catalog, probe, &signature, err))
+    /* A function without debug information has no types, and is worth listing all the same. */
+    if (!catalog_signature(run->catalog, probe, &signature, err) && probe->id < FIRST_USER_ID)
         return false;
     (void)fputs(signature.count ? "\n\tArgument Types\n" : "\n\tArgument Types\n\t\tNone\n", out);
     for (size_t i = 0; i < signature.count; i++)

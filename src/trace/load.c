@@ -125,10 +125,14 @@ static bool load_chain(struct run *run, size_t index, int btf_fd, struct liberti
 static bool load_firing(struct run *run, size_t index, int btf_fd, struct error *err)
 {
     const struct planned_firing *planned = run->firings.items[index];
+    if (planned->firing.role == FIRING_GATE)
+        return load_chain(run, index, btf_fd, (struct liberties){ false, true }, err);
+    bool has_arguments_in_memory = planned->firing.event.place == EVENT_IN_PROCESS;
     bool wants_pages = false;
-    VEC_EACH (enabling, &planned->firing.enablings)
-        wants_pages =
-            wants_pages || (planned->site->may_sleep && clause_reads_process(enabling->clause));
+    if (planned->site->may_sleep)
+        VEC_EACH (enabling, &planned->firing.enablings)
+            wants_pages = wants_pages || clause_reads_process(enabling->clause) ||
+                          (has_arguments_in_memory && clause_used_arguments(enabling->clause));
     return (wants_pages && load_chain(run, index, btf_fd, (struct liberties){ true, true }, err)) ||
            load_chain(run, index, btf_fd, (struct liberties){ true, false }, err) ||
            load_chain(run, index, btf_fd, (struct liberties){ false, false }, err);
@@ -141,8 +145,13 @@ static bool load_programs(struct run *run, int btf_fd, struct error *err)
         progress_report(&progress, i);
         if (load_firing(run, i, btf_fd, err))
             continue;
-        /* The event is to blame only if the kernel refuses even an empty program for it. */
         struct planned_firing *planned = run->firings.items[i];
+        if (planned->is_speculative) {
+            planned->program_fd = -1;
+            planned->refusal = arena_copy(run->arena, err, sizeof(*err));
+            continue;
+        }
+        /* The event is to blame only if the kernel refuses even an empty program for it. */
         const struct event *event = &planned->site->event;
         struct error reason;
         if (!event->is_optional || try_loading(event, &reason))
@@ -162,7 +171,8 @@ static bool attach_in_running_order(struct run *run, struct error *err)
         const struct planned_firing *planned =
             run->firings.items[is_backwards ? 2 * count - 1 - step : step];
         const struct event *event = &planned->site->event;
-        if (planned->program_fd >= 0 && event_is_function(event) == is_backwards &&
+        if (planned->program_fd >= 0 && !event_is_uprobe(event) &&
+            event_is_function(event) == is_backwards &&
             !attachments_add(run->attachments, event, planned->program_fd, err))
             return false;
     }
@@ -175,13 +185,14 @@ bool load_firings(struct run *run, struct error *err)
     int btf_fd = load_btf(run->image.types.bytes, run->image.types.size, err);
     if (!keep(run, btf_fd) || !create_maps(run, btf_fd, err) || !share_memory(run, err))
         return false;
-    size_t steps = 0;
+    size_t steps = user_attachment_steps(run);
     VEC_EACH (planned, &run->firings)
-        steps += attachment_steps(&(*planned)->site->event);
+        if (!event_is_uprobe(&(*planned)->site->event))
+            steps += attachment_steps(&(*planned)->site->event);
     run->attachments = attachments_open(run->target.cpu_count, run->request->notifier, steps);
     if (!load_programs(run, btf_fd, err))
         return false;
-    if (!attach_in_running_order(run, err))
+    if (!attach_in_running_order(run, err) || !attach_user_probes(run, err))
         return false;
     attachments_report_skipped(run->attachments, run->request->warner);
     return true;
@@ -189,6 +200,7 @@ bool load_firings(struct run *run, struct error *err)
 
 void unload_firings(struct run *run)
 {
+    close_user_probes(run);
     attachments_close(run->attachments);
     doorbell_close(&run->doorbell);
     VEC_EACH (region, &run->regions)

@@ -27,13 +27,16 @@ static void find_enabled_probes(struct planner *planner)
     uint32_t last_id = PROBE_ID_ERROR;
     VEC_EACH (clause, &run->program->clauses)
         VEC_EACH (probe, &(*clause)->probes)
-            last_id = MAX(last_id, (*probe)->id);
+            if ((*probe)->id < FIRST_USER_ID)
+                last_id = MAX(last_id, (*probe)->id);
     planner->by_id = NEW_ARRAY(run->arena, struct probe_plan, last_id + 1);
 
     VEC_EACH (clause, &run->program->clauses) {
         bool observes_thread = clause_observes_thread(*clause);
         uint32_t used_arguments = clause_used_arguments(*clause);
         VEC_EACH (probe, &(*clause)->probes) {
+            if ((*probe)->id >= FIRST_USER_ID)
+                continue;
             struct probe_plan *plan = &planner->by_id[(*probe)->id];
             if (!plan->is_enabled)
                 VEC_PUSH(run->arena, &planner->enabled, (struct enabled_probe){ *probe });
@@ -104,9 +107,10 @@ static void enable_clause(struct planner *planner, const struct clause *clause)
 {
     for (int wants_views = 0; wants_views <= 1; wants_views++)
         VEC_EACH (probe, &clause->probes)
-            VEC_EACH (placement, &planner->by_id[(*probe)->id].placements)
-                if ((placement->view != NULL) == wants_views)
-                    enable(planner->run->arena, placement, clause, *probe);
+            if ((*probe)->id < FIRST_USER_ID)
+                VEC_EACH (placement, &planner->by_id[(*probe)->id].placements)
+                    if ((placement->view != NULL) == wants_views)
+                        enable(planner->run->arena, placement, clause, *probe);
 }
 
 /* A site is left with no clause if all that it had were views that gave way. */
@@ -133,6 +137,7 @@ static bool generate_code(struct planner *planner, const struct firing *handler,
 {
     struct run *run = planner->run;
     run->codegen = codegen_create(run->arena, run->program, run->options, &run->target);
+    codegen_reserve_rows(run->codegen, run->rows_size);
     if (handler->enablings.count && !codegen_add_handler(run->codegen, handler, err))
         return false;
     VEC_EACH (planned, &run->firings)
@@ -163,5 +168,5 @@ bool plan_firings(struct run *run, struct error *err)
     VEC_EACH (clause, &run->program->clauses)
         enable_clause(&planner, *clause);
     drop_idle_firings(run);
-    return generate_code(&planner, &handler->firing, err);
+    return plan_user_firings(run, err) && generate_code(&planner, &handler->firing, err);
 }

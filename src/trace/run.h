@@ -14,7 +14,9 @@
 struct planned_firing {
     const struct site *site;
     struct firing firing;
-    int program_fd; /* of the first program of its chain */
+    int program_fd;              /* of the first program of its chain */
+    bool is_speculative;         /* no probe needs it yet, so the run can do without it */
+    const struct error *refusal; /* why it then has no program */
 };
 
 struct shared_region {
@@ -29,7 +31,7 @@ struct run {
     struct kernel_target target;
     struct catalog *catalog;
     struct kallsyms *kallsyms;
-    VEC(struct child *) children;
+    child_list children;
 
     /* compile.c */
     struct compiler_host compiler_host;
@@ -39,6 +41,8 @@ struct run {
 
     /* plan.c */
     VEC(struct planned_firing *) firings;
+    struct user_run *user; /* NULL unless the script is about probes inside processes */
+    uint64_t rows_size;
     struct codegen *codegen;
     struct image image;
 
@@ -60,6 +64,15 @@ bool load_firings(struct run *run, struct error *err);
 bool follow_probes(struct run *run, int *exit_status, struct error *err);
 /* Undoes load_firings(), however far it got. */
 void unload_firings(struct run *run);
+
+/* user/: what the stages do for probes inside processes, if there are any. */
+bool plan_user_firings(struct run *run, struct error *err);
+void explain_user_probes(const struct run *run);
+size_t user_attachment_steps(const struct run *run);
+bool attach_user_probes(struct run *run, struct error *err);
+bool latecomers_start(struct run *run, struct error *err);
+void latecomers_stop(struct run *run);
+void close_user_probes(struct run *run);
 
 /* -v, after plan_firings(). */
 void explain_plan(const struct run *run);

@@ -54,7 +54,10 @@ static bool link_firings(const struct run *run, struct error *err)
 static bool run_stages(struct run *run, int *exit_status, struct error *err)
 {
     const struct trace_request *request = run->request;
-    if (!open_targets(run, err) || !compile_sources(run, err))
+    if (!open_targets(run, err))
+        return false;
+    catalog_set_targets(run->catalog, run->children, request->mode == TRACE_LIST);
+    if (!compile_sources(run, err))
         return false;
     if (request->mode == TRACE_LIST)
         return list_probes(run, err);

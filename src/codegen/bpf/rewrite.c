@@ -162,6 +162,17 @@ static struct ir_value process_id(struct rewriter *rw, enum builtin builtin)
     return as_address(rw, task_member(rw, task, "thread_pid", 8));
 }
 
+/* Older kernels keep the helper from tc programs. In struct cred, too, the gid follows the uid. */
+static struct ir_value user_and_group(struct rewriter *rw)
+{
+    if (rw->input->event->place != EVENT_IN_PACKET_PATH)
+        return ask(rw, BPF_FUNC_get_current_uid_gid);
+    int32_t offset = 0;
+    if (!rw->failed && !target_offset(rw->input->target, "cred", "uid", &offset, rw->err))
+        rw->failed = true;
+    return copy_word(rw, as_address(rw, task_member(rw, current_task(rw), "cred", 8)), offset);
+}
+
 static struct ir_value context_value(struct rewriter *rw, enum builtin builtin,
                                      struct origin *origin)
 {
@@ -171,9 +182,9 @@ static struct ir_value context_value(struct rewriter *rw, enum builtin builtin,
     case BUILTIN_PPID:
         return process_id(rw, builtin);
     case BUILTIN_UID:
-        return ir_extend(rw->ir, ask(rw, BPF_FUNC_get_current_uid_gid), 32, false);
+        return ir_extend(rw->ir, user_and_group(rw), 32, false);
     case BUILTIN_GID:
-        return ir_immediate(rw->ir, IR_SHIFT_RIGHT, ask(rw, BPF_FUNC_get_current_uid_gid), 32);
+        return ir_immediate(rw->ir, IR_SHIFT_RIGHT, user_and_group(rw), 32);
     case BUILTIN_CPU:
         return ask(rw, BPF_FUNC_get_smp_processor_id);
     case BUILTIN_ERRNO:

@@ -1,0 +1,7 @@
+/* One instruction for x86/survey.c. */
+#pragma once
+
+#include "x86/survey.h"
+
+/* False if the bytes are no instruction. */
+bool survey_decode(const uint8_t *bytes, size_t size, uint64_t address, struct surveyed *result);
