@@ -14,6 +14,7 @@ FLAGS = [
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
+    "--hide-scrollbars",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
@@ -59,12 +60,12 @@ class Browser:
     def seen(self, method):
         return [event["params"] for event in self.events if event["method"] == method]
 
-    def resize(self, width, height=700):
+    def resize(self, width, height):
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
 
-    def open(self, path, width=1020):
-        self.resize(width)
+    def open(self, path, width, height):
+        self.resize(width, height)
         self.events.clear()
         self.call("Page.navigate", url=path.as_uri())
         while not self.seen("Page.loadEventFired"):

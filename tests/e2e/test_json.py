@@ -149,6 +149,17 @@ def test_stack_has_the_frames_of_the_text_format():
     )
 
 
+def test_user_stack_and_symbol():
+    program = MARK + "{ ustack(50); ustack(); ufunc(uregs[R_PC]); }"
+    (line,) = lines_of(program, "-xustackframes=1", "-c", "fire 1")
+    whole, short, symbol = (action["value"] for action in line["actions"])
+    assert short == {"frames": whole["frames"][:1], "cut_short": True}
+    assert not whole["cut_short"]
+    innermost, *_, outermost = ("{module}`{function}".format(**frame) for frame in whole["frames"])
+    assert (innermost, outermost) == (symbol, "fire`_start")
+    assert all(int(frame["address"], 16) < 1 << 47 for frame in whole["frames"])
+
+
 def test_any_bytes_stay_valid_and_can_be_recovered(script):
     generator = random.Random(5)
     pieces = [bytes([byte]) for byte in range(1, 256)]

@@ -16,7 +16,8 @@
 #define TEXT_INSET 4
 #define BASELINE 13
 #define CHARACTER_WIDTH 7.25
-#define NARROWEST 0.3
+#define NARROWEST 1.0
+#define ROOT_COLOUR "#d5d3d0"
 
 /* Weights are counted in floating point, so no sum can overflow; it has all of their 64 bits. */
 struct box {
@@ -61,7 +62,7 @@ static void put_colour(struct chars *out, const struct label *label)
     static const struct {
         uint8_t least[3], range[3];
     } palettes[] = {
-        [LABEL_KEY] = { { 190, 205, 185 }, { 25, 20, 25 } },
+        [LABEL_KEY] = { { 165, 205, 160 }, { 35, 20, 25 } },
         [LABEL_USER] = { { 238, 135, 70 }, { 17, 85, 45 } },
         [LABEL_KERNEL] = { { 115, 170, 225 }, { 50, 40, 30 } },
     };
@@ -153,7 +154,10 @@ static void put_box(struct chars *out, const struct drawing *drawing, const stru
                100 * box->weight / drawing->boxes.items[0].weight);
     put_format(out, "<rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" fill=\"", x, y, width,
                ROW_HEIGHT - 1);
-    put_colour(out, label);
+    if (box->label)
+        put_colour(out, label);
+    else
+        put_text(out, ROOT_COLOUR);
     put_text(out, "\"/>");
     double room = (width - 2 * TEXT_INSET) / CHARACTER_WIDTH;
     if (room >= 3) {

@@ -17,13 +17,13 @@
     function add(parent, space, tag, attributes, text = "") {
         const element = document.createElementNS(space, tag);
         for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-        element.textContent = text;
+        if (text) element.textContent = text;
         return parent.appendChild(element);
     }
 
     function readGraph(element) {
         const data = element.querySelector("metadata");
-        const label = { colour: "#d5d3d0", text: "all" };
+        const label = { colour: "#d5d3d0", text: "all", isFound: false };
         const root = { label, depth: 0, start: 0, weight: Number(data.dataset.total), above: [] };
         const column = [root];
         for (const line of linesOf(data)) {
@@ -32,8 +32,11 @@
             column[depth] = { label: labels[index], depth, start, weight, below, above: [] };
             below.above.push(column[depth]);
         }
+        const boxes = element.querySelector(".boxes");
+        boxes.replaceChildren();
         const note = add(element.querySelector(".heading"), SVG, "tspan", { class: "matched" });
-        return { element, root, note, focus: root, rows: 1, divisor: Number(data.dataset.divisor) };
+        const divisor = Number(data.dataset.divisor);
+        return { element, boxes, note, root, divisor, focus: root, rows: 1, drawn: new Map() };
     }
 
     const graphs = [...document.querySelectorAll(".graph")].map(readGraph);
@@ -71,8 +74,9 @@
         const y = sizes.heading + (graph.rows - 1 - box.depth) * sizes.row;
         const description = `${box.label.text} (${amount(graph, box.weight)})`;
         const group = add(parent, SVG, "g", {});
-        group.classList.toggle("found", box.label.isFound === true);
-        group.classList.toggle("beneath", box.depth < graph.focus.depth);
+        graph.drawn.set(group, box.label);
+        if (box.label.isFound) group.classList.add("found");
+        if (box.depth < graph.focus.depth) group.classList.add("beneath");
         add(group, SVG, "title", {}, description);
         add(group, SVG, "rect", { x, y, width, height: sizes.row - 1, fill: box.label.colour });
         const room = Math.floor((width - 2 * sizes.inset) / sizes.character);
@@ -95,20 +99,24 @@
         graph.rows = visible.reduce((rows, box) => Math.max(rows, box.depth + 1), graph.rows);
 
         const boxes = document.createDocumentFragment();
+        graph.drawn.clear();
         for (let box = focus.below; box; box = box.below)
             drawBox(graph, boxes, box, sizes.margin, width);
         for (const box of visible) {
             const x = sizes.margin + (box.start - focus.start) * scale;
             drawBox(graph, boxes, box, x, box.weight * scale);
         }
-        graph.element.querySelector(".boxes").replaceChildren(boxes);
+        graph.boxes.replaceChildren(boxes);
     }
 
+    const freeWidth = () => Math.max(page.getBoundingClientRect().width - 2 * sizes.margin, 1);
+    let drawnWidth = 0;
+
     function draw() {
-        const width = Math.max(page.getBoundingClientRect().width - 2 * sizes.margin, 1);
+        drawnWidth = freeWidth();
         let top = sizes.toolbar;
         for (const graph of graphs) {
-            drawGraph(graph, width);
+            drawGraph(graph, drawnWidth);
             graph.element.setAttribute("transform", `translate(0 ${top})`);
             top += sizes.heading + graph.rows * sizes.row + sizes.margin;
         }
@@ -139,8 +147,9 @@
             });
             const isShown = search.value && graph.root.weight;
             graph.note.textContent = isShown ? `; matched ${amount(graph, weight)}` : "";
+            for (const [group, label] of graph.drawn)
+                group.classList.toggle("found", label.isFound);
         }
-        draw();
     }
 
     function zoomOut() {
@@ -163,13 +172,14 @@
             zoomOut();
         }
     });
-    addEventListener("resize", draw);
+    addEventListener("resize", () => freeWidth() !== drawnWidth && draw());
     addEventListener("scroll", () => frame.setAttribute("y", Math.max(scrollY, 0)));
 
     page.classList.add("live");
     page.removeAttribute("viewBox");
     page.setAttribute("width", "100%");
-    // The first drawing sets the height, which decides whether a scroll bar takes some width.
     draw();
-    draw();
+    // The top of a tall graph is mostly empty.
+    if (graphs.length)
+        scrollBy(0, graphs[0].element.getBoundingClientRect().bottom + 2 * sizes.row - innerHeight);
 })();
