@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("disks", "harness")
+pytest.register_assert_rewrite("building", "disks", "harness")
 
 from harness import IN_GUEST  # noqa: E402
 
