@@ -64,7 +64,8 @@ static void put_digits(struct pen *pen, const struct conversion *conversion, uin
     }
 }
 
-void number_integer(struct pen *pen, const struct conversion *conversion, const struct value *value)
+static void put_integer(struct pen *pen, const struct conversion *conversion,
+                        const struct value *value)
 {
     struct chars *out = pen->out;
     char letter = conversion->letter;
@@ -95,6 +96,16 @@ void number_integer(struct pen *pen, const struct conversion *conversion, const 
         pad_with_zeros(out, conversion, start, digits);
     if (letter == 'X')
         chars_to_upper(out, start);
+}
+
+void number_integer(struct pen *pen, const struct conversion *conversion, const struct value *value)
+{
+    /* A plain %d is most of what busy scripts print. */
+    if (conversion->letter == 'd' && !conversion->flags && !conversion->size &&
+        conversion->precision < 0)
+        pen_scalar(pen, value);
+    else
+        put_integer(pen, conversion, value);
 }
 
 /* As snprintf(), for the number without its sign, in lower case. */
