@@ -37,7 +37,7 @@ static uint32_t intern(struct row_memory *rows, const void *bytes, size_t size, 
 
 static uint8_t word_of(enum operand_register name)
 {
-    return name == OPERAND_NO_REGISTER ? ROW_NO_REGISTER : (uint8_t)(name / ALIGNMENT);
+    return (uint8_t)(name == OPERAND_NO_REGISTER ? ROW_NO_REGISTER : name / ALIGNMENT);
 }
 
 static struct row_operand encode(const struct operand *operand, uint64_t address)
