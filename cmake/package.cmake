@@ -34,5 +34,6 @@ kernel headers or daemon.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libzydis4.0, libdw1") # loaded only when a script needs them
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS cpp) # for dtrace -C
 include(CPack)

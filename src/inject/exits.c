@@ -5,6 +5,7 @@
 #include "symbols/eh_frame.h"
 
 #define MOST_PARTS 4
+#define FUNCTION_ALIGNMENT 16
 #define LARGEST_PART MIB
 #define LARGEST_FRAMELESS_PART (4 * KIB) /* what is larger is a function, or the PLT */
 
@@ -60,7 +61,10 @@ static bool take_cold_part(struct finder *finder, const struct surveyed *jump)
     struct part part = { symbol ? symbol->address : frame->start,
                          symbol ? symbol->address + symbol->size : frame->end };
     uint64_t size = part.end - part.start;
-    bool is_sure = symbol || has_frame_at(finder, jump);
+    /* GCC makes no conditional tail calls, and packs cold parts tightly before all functions. */
+    bool looks_cold = jump->flow == FLOW_BRANCH && part.end <= finder->function->address &&
+                      jump->target % FUNCTION_ALIGNMENT;
+    bool is_sure = symbol || looks_cold || has_frame_at(finder, jump);
     const uint8_t *bytes = size <= (is_sure ? LARGEST_PART : LARGEST_FRAMELESS_PART)
                                ? elf_file_read(file, finder->arena, part.start, size)
                                : NULL;

@@ -131,7 +131,6 @@ def test_spins_equal_the_kernels_reports():
     [
         ("lockstat:::rw-upgrade", "cannot upgrade a read lock"),
         ("lockstat:::thread-spin", "no thread locks"),
-        ("pid1::malloc:entry", "(pid and USDT) are not supported yet"),
         ("cpc:::cycles-all-10000", "there is no cpc provider: dtrace does not program"),
         ("mib:::tcpActiveOpens", "there is no mib provider: Linux updates its SNMP counters"),
         ("fsinfo:::read", "there is no fsinfo provider"),
