@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "dlang/checker.h"
+#include "types/foreign.h"
 
 static struct expr *check_statement(struct compiler *c, const struct node *node);
 
@@ -226,11 +227,11 @@ static void add_clause(struct compiler *c, const struct clause_syntax *syntax,
 }
 
 /* Programs, and even two source files of one, may give one name to different types. */
-static const void *program_body_of(const struct type *type)
+static uint64_t identity_in_program(const struct type *type)
 {
     while (type && type->target)
         type = type->target;
-    return type && type->is_user ? type->body : NULL;
+    return type && type->is_user && type->body ? type_identity(type) : 0;
 }
 
 /* Text that is equal for probes whose chosen arguments are checked alike. */
@@ -244,10 +245,10 @@ static const char *describe_arguments(struct arena *arena, const struct probe_si
             continue;
         const char *native =
             argument->native ? type_spell(arena, argument->native) : argument->native_name;
-        text = arena_printf(arena, "%s%zu=%u %s:%s %p %d;", text, i, argument->source,
+        text = arena_printf(arena, "%s%zu=%u %s:%s %lx %d;", text, i, argument->source,
                             native ? native : "",
                             argument->translated_name ? argument->translated_name : "",
-                            program_body_of(argument->native), argument->unreadable != NULL);
+                            identity_in_program(argument->native), argument->unreadable != NULL);
     }
     return text;
 }

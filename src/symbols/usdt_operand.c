@@ -136,14 +136,17 @@ static bool add_symbol(struct parser *p, const char *name)
     if (p->symbol || !name[0])
         return refuse(p, MALFORMED);
     p->symbol = name;
-    p->symbol_is_thread_local = accept(p, "@tpoff");
-    return !accept(p, "@") || refuse(p, "only the linker knew where it is");
+    return true;
 }
 
-/* term: NUMBER | SYMBOL | "(" SYMBOL ")", and for Intel: REGISTER ["*" SCALE] | SCALE "*" REGISTER
+/*
+ * term: NUMBER | SYMBOL | "(" SYMBOL ")"
+ * and for Intel: "OFFSET" ["FLAT:"] term | REGISTER ["*" SCALE] | SCALE "*" REGISTER
  */
 static bool parse_term(struct parser *p, bool is_negative)
 {
+    if (p->is_intel && accept(p, "offset "))
+        accept(p, "flat:");
     if (p->is_intel && p->at[0] && p->at[1] == '*')
         return take_scale(p) && accept(p, "*") && add_register(p, take_word(p), true);
     if (isdigit((unsigned char)*p->at)) {
@@ -172,6 +175,9 @@ static bool parse_sum(struct parser *p)
     do {
         if (!parse_term(p, accept(p, "-")))
             return false;
+        p->symbol_is_thread_local |= accept(p, "@tpoff");
+        if (accept(p, "@"))
+            return refuse(p, "only the linker knew where it is");
     } while (accept(p, "+") || *p->at == '-');
     return true;
 }
@@ -196,15 +202,13 @@ static bool parse_att(struct parser *p)
     return (!accept(p, ",") || take_scale(p)) && accept(p, ")");
 }
 
-/* [WIDTH "PTR" | "OFFSET" ["FLAT:"]] ["fs:" | "ds:"] [sum] ["[" sum "]"] */
+/* [WIDTH "PTR"] ["fs:" | "ds:"] [sum] ["[" sum "]"] */
 static bool parse_intel(struct parser *p)
 {
     const char *pointer = strcasestr(p->at, " ptr ");
     p->operand->is_memory = pointer || strchr(p->at, '[');
     if (pointer)
         p->at = pointer + strlen(" ptr ");
-    else if (accept(p, "offset "))
-        accept(p, "flat:");
     p->operand->is_thread_local = accept(p, "fs:");
     accept(p, "ds:");
     if (*p->at != '[' && !parse_sum(p))

@@ -30,6 +30,7 @@ struct usdt_types {
 struct note_reader {
     struct usdt_types *all;
     struct arena *arena;
+    uint64_t note_hash;
     struct reader record; /* `truncated` stands for any flaw */
     VEC(struct type *) by_number;
 };
@@ -81,6 +82,7 @@ static struct type *read_tag(struct note_reader *r, enum type_kind kind)
 {
     const char *tag = read_name(r);
     struct type *type = type_declare_in_process(r->arena, kind, tag);
+    type_set_identity(type, r->note_hash + r->by_number.count);
     publish(r, type);
     return type;
 }
@@ -203,7 +205,9 @@ static struct type *read_type_record(struct note_reader *r, enum type_record kin
 
 static bool read_records(struct usdt_types *all, struct reader records)
 {
-    struct note_reader r = { .all = all, .arena = &all->file->arena };
+    struct note_reader r = { .all = all,
+                             .arena = &all->file->arena,
+                             .note_hash = hash_bytes(records.at, records.left) };
     VEC_PUSH(r.arena, &r.by_number, arena_copy(r.arena, &type_void, sizeof(type_void)));
     while (records.left) {
         enum type_record kind = (enum type_record)read_le(&records, 4);

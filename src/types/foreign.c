@@ -14,6 +14,16 @@ struct type *type_declare_in_process(struct arena *arena, enum type_kind kind, c
     return type;
 }
 
+uint64_t type_identity(const struct type *type)
+{
+    return type->body->identity ? type->body->identity : (uintptr_t)type->body;
+}
+
+void type_set_identity(struct type *type, uint64_t identity)
+{
+    type->body->identity = identity;
+}
+
 static bool fits(const struct member *member, uint64_t size)
 {
     const struct type *type = member->type;

@@ -14,6 +14,11 @@ struct type *type_declare_in_process(struct arena *arena, enum type_kind kind, c
 bool type_define_layout(struct type *type, uint64_t size, uint32_t alignment,
                         struct member_list members);
 
+/* Equal for a program's structures or enumerations only if they are laid out alike. */
+uint64_t type_identity(const struct type *type);
+/* For types that are known to be the same in several files. */
+void type_set_identity(struct type *type, uint64_t identity);
+
 struct member_loader {
     struct member *(*load)(struct member_loader *loader, size_t *count);
     /* Told once if some members were left out. */

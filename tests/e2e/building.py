@@ -20,4 +20,6 @@ class Project:
         return run("sh", "-ec", prelude + commands, cwd=self.path).clean().out
 
     def trace(self, script, *flags, program="./main"):
-        return run(DTRACE, "-qn", script, "-c", program, *flags, cwd=self.path)
+        result = run(DTRACE, "-qn", script, "-c", program, *flags, cwd=self.path)
+        result.out = result.out.removesuffix("\n")  # the blank line that ends every run
+        return result
