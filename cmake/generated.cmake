@@ -20,6 +20,8 @@ embed_files(consumer flame_assets flame_asset_count
     ${PROJECT_SOURCE_DIR}/src/consumer/profile/flame.css
     ${PROJECT_SOURCE_DIR}/src/consumer/profile/flame.js)
 
+embed_files(usdt usdt_macros usdt_macro_count ${PROJECT_SOURCE_DIR}/src/usdt/macros.h.in)
+
 find_program(CLANG NAMES clang clang-14 REQUIRED)
 file(STRINGS cmake/bpf_flags.txt bpf_flags)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/bpf_flags.txt)

@@ -20,3 +20,7 @@ extern const size_t runtime_object_count;
 /* A flame graph's style sheet, then its script. Defined in the consumer library. */
 extern const struct embedded_file flame_assets[];
 extern const size_t flame_asset_count;
+
+/* One file: what every header of dtrace -h begins with. Defined in the usdt library. */
+extern const struct embedded_file usdt_macros[];
+extern const size_t usdt_macro_count;

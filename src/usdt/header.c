@@ -2,9 +2,13 @@
  * Writes the header of dtrace -h. Makefiles run sed over it, to change the providers' upper-case
  * prefix and "char *". So the prefix stands only in the name that a line defines, other macros are
  * in lower case, and the note of types is all digits.
+ *
+ * Every header begins with macros.h.in. Headers of different releases may meet in one source file,
+ * so a change to what its macros take or mean needs new names for them.
  */
 #include <ctype.h>
 
+#include "base/embedded.h"
 #include "base/table.h"
 #include "symbols/usdt_note.h"
 #include "usdt/products.h"
@@ -13,66 +17,6 @@
 #define MAX_IN_REGISTERS 12
 #define MAX_ASM_OPERANDS 30 /* gcc takes no more */
 #define WORDS_IN_LINE 7
-
-/*
- * Every header repeats this, and headers of different releases may meet in one file: a change needs
- * new names. The empty relocations keep what the note names through --gc-sections.
- */
-static const char common_macros[] =
-    "#ifndef unstir1_site\n"
-    "#if !defined(__x86_64__) || defined(__ILP32__) || !defined(__GNUC__)\n"
-    "#error \"these probes need x86-64, and gcc or clang\"\n"
-    "#endif\n"
-    "\n"
-    "#ifdef __cplusplus\n"
-    "#define unstir1_as(type, value) static_cast<type>(value)\n"
-    "#define unstir1_word(value) long(value)\n"
-    "#else\n"
-    "#define unstir1_as(type, value) ((type)(value))\n"
-    "#define unstir1_word(value) ((long)(value))\n"
-    "#endif\n"
-    "\n"
-    "/* gcc would otherwise weigh a site by its lines when it decides what to inline. */\n"
-    "#if __GNUC__ >= 9 && !defined(__clang__)\n"
-    "#define unstir1_asm __asm__ __volatile__ __inline__\n"
-    "#else\n"
-    "#define unstir1_asm __asm__ __volatile__\n"
-    "#endif\n"
-    "\n"
-    "#define unstir1_once(symbol, section, size) \\\n"
-    "    \".ifndef \" symbol \"\\n\" \\\n"
-    "    \".pushsection \" section \",comdat\\n\" \\\n"
-    "    \".weak \" symbol \"\\n.hidden \" symbol \"\\n.type \" symbol \",@object\\n\" \\\n"
-    "    \".balign \" size \"\\n\" symbol \":\\n.zero \" size \"\\n.size \" symbol \",\" size "
-    "\"\\n\" \\\n"
-    "    \".popsection\\n.endif\\n\"\n"
-    "\n"
-    "#define unstir1_counter(provider, name) provider \"_\" name \"_semaphore\"\n"
-    "#define unstir1_semaphore(symbol) \\\n"
-    "    unstir1_once(symbol, \".probes,\\\"awG\\\",@progbits,\" symbol, \"2\")\n"
-    "\n"
-    "#define unstir1_site(provider, name, operands) \\\n"
-    "    unstir1_semaphore(unstir1_counter(provider, name)) \\\n"
-    "    unstir1_once(\"_.stapsdt.base\", \".stapsdt.base,\\\"aG\\\",@progbits,.stapsdt.base\", "
-    "\"1\") \\\n"
-    "    \"7790: .byte 0x90, 0x0f, 0x1f, 0x44, 0x00, 0x00\\n\" \\\n"
-    "    \".reloc 7790b, R_X86_64_NONE, _.stapsdt.base\\n\" \\\n"
-    "    \".reloc 7790b, R_X86_64_NONE, \" unstir1_counter(provider, name) \"\\n\" \\\n"
-    "    \".pushsection " SITE_NOTE_SECTION ",\\\"?\\\",@note\\n\" \\\n"
-    "    \".balign 4\\n.4byte 8, 7792f - 7791f, 3\\n.asciz \\\"" SITE_NOTE_OWNER "\\\"\\n\" \\\n"
-    "    \"7791: .8byte 7790b, _.stapsdt.base, \" unstir1_counter(provider, name) \"\\n\" \\\n"
-    "    \".asciz \\\"\" provider \"\\\", \\\"\" name \"\\\", \\\"\" operands \"\\\"\\n\" \\\n"
-    "    \"7792: .balign 4\\n.popsection\\n\"\n"
-    "\n"
-    "#define unstir1_enabled(symbol) __builtin_expect(__extension__({ \\\n"
-    "    unsigned unstir1_count; \\\n"
-    "    unstir1_asm(unstir1_semaphore(symbol) \\\n"
-    "                \"{movzwl \" symbol \"(%%rip), %0|movzx %0, word ptr [rip + \" symbol \"]}\" "
-    "\\\n"
-    "                : \"=r\"(unstir1_count)); \\\n"
-    "    unstir1_count; \\\n"
-    "}) != 0, 0)\n"
-    "#endif\n";
 
 /* In upper case, with one underscore for two and for what C allows in no name. */
 static const char *macro_name(struct arena *arena, const char *text)
@@ -179,7 +123,7 @@ bool write_header(FILE *out, const struct provider_file *file, const struct type
     (void)fprintf(out,
                   "/* Made by dtrace -h from a provider file. Change that, not this. */\n"
                   "#ifndef _%s\n#pragma GCC system_header\n#define _%s\n\n%s",
-                  guard, guard, common_macros);
+                  guard, guard, usdt_macros[0].bytes);
     struct table taken = { 0 };
     VEC_EACH (provider, &file->providers)
         VEC_EACH (probe, &(*provider)->probes) {

@@ -6,6 +6,7 @@
 #include "usdt/products.h"
 
 #define SEMAPHORE_SIZE 2
+#define SEMAPHORES_ALIGNMENT 4096 /* macros.h.in says why */
 
 enum section {
     NO_SECTION,
@@ -42,7 +43,7 @@ static const struct {
     [SEMAPHORES] = { ".probes",
                      { .sh_type = SHT_PROGBITS,
                        .sh_flags = SHF_ALLOC | SHF_WRITE,
-                       .sh_addralign = SEMAPHORE_SIZE } },
+                       .sh_addralign = SEMAPHORES_ALIGNMENT } },
     /* Without these two, a program would lose its shadow stack, and its stack become executable. */
     [PROPERTIES] = { ".note.gnu.property",
                      { .sh_type = SHT_NOTE, .sh_flags = SHF_ALLOC, .sh_addralign = 8 } },

@@ -1,9 +1,11 @@
 """The types of a provider file, as scripts see them in a stripped program."""
 
+import os
 import struct
 
 import pytest
 from building import Project
+from harness import Process, run, tracing
 
 TYPES = """
 #include <assert.h>
@@ -184,3 +186,21 @@ def test_enabled_macro(tmp_path, compiler):
     project = Project(tmp_path, files)
     project.sh(f"dtrace -hs probes.d && dtrace -Gs probes.d && {compiler} main.c probes.o -o main")
     assert shown(project, "gate$target:::on", "%d", "args[0]") == "10"
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_process_that_starts_later_has_its_types_and_its_semaphore(tmp_path, linker):
+    files = {
+        "probes.d": "struct s { int on; }; provider later { probe go(struct s *); };",
+        "main.c": '#include "probes.h"\n#include <stdio.h>\n'
+        "int main(void) { puts(\"\"); fflush(0); getchar(); int on = LATER_GO_ENABLED();"
+        " LATER_GO(&on); }",
+    }
+    project = Project(tmp_path, files)
+    project.sh(f"dtrace -hs probes.d && gcc -fuse-ld={linker} main.c -o main")
+    script = f'later*:::go /ppid == {os.getpid()}/ {{ printf("%d", args[0]->on); }}'
+    with Process(tmp_path / "main") as first:
+        first.read_line()
+        with tracing(script) as tracer:
+            run(tmp_path / "main").clean()
+            assert tracer.stop().clean().out == "1\n"
