@@ -8,8 +8,13 @@ import sys
 from pathlib import Path
 
 from measure import MeasurementError, run
-from rows import ROWS, Row
+from rows import KERNEL_ROWS, Row
+from user_rows import USER_ROWS
 
+ROWS = [
+    *KERNEL_ROWS,
+    *USER_ROWS,
+]
 LINE = "{:<10} {:>4}  {:>26}  {:>28}  {:>7}  {:>11}  {}"
 TRACEFS = "/sys/kernel/tracing"
 

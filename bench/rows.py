@@ -89,7 +89,7 @@ THEIR_IO = bpftrace(
     }"""
 )
 
-ROWS = [
+KERNEL_ROWS = [
     Row(
         "start",
         "BEGIN and exit, whole process",

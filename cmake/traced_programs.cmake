@@ -1,4 +1,4 @@
-# Programs for the pid and USDT tests, which must be linked in several ways.
+# Programs for the pid and USDT tests and benchmarks, which must be linked in several ways.
 
 enable_language(CXX)
 set(traced ${PROJECT_SOURCE_DIR}/tests/programs/user)
@@ -29,6 +29,9 @@ target_link_options(app_fixed PRIVATE -no-pie)
 target_compile_definitions(app_static PRIVATE IS_STATIC)
 target_link_options(app_static PRIVATE -static)
 set_target_properties(app_fixed app_static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+target_include_directories(bench_programs_call_loop SYSTEM PRIVATE ${generated})
+add_dependencies(bench_programs_call_loop app_probes)
 
 add_library(plugin SHARED ${traced}/plugin.c)
 set_target_properties(plugin PROPERTIES SOVERSION 1)

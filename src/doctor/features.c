@@ -5,6 +5,7 @@
 #include "doctor/patient.h"
 #include "kernel/tracefs.h"
 #include "symbols/kallsyms.h"
+#include "x86/survey.h"
 
 static bool can_attach(struct event event)
 {
@@ -81,6 +82,26 @@ static bool try_kprobe(struct patient *patient)
 static bool try_multi_link(struct patient *patient)
 {
     return kernel_has_multi_links(&patient->features);
+}
+
+static bool try_uprobe(struct patient *patient)
+{
+    (void)patient;
+    struct error ignored;
+    return perf_event_type("uprobe") >= 0 &&
+           try_loading(&(struct event){ EVENT_UPROBE, "a trial" }, &ignored);
+}
+
+static bool try_uprobe_link(struct patient *patient)
+{
+    return kernel_has_uprobe_links(&patient->features);
+}
+
+static bool try_decoder(struct patient *patient)
+{
+    (void)patient;
+    struct error ignored;
+    return survey_prepare(&ignored);
 }
 
 /* With no module loaded, none is missing. */
@@ -162,6 +183,11 @@ static const struct feature {
       "Use a kernel built with CONFIG_KPROBE_EVENTS." },
     { "multi-links", try_multi_link, NEEDS_ROOT, "register_fprobe",
       "fbt wildcards that attach in seconds", "Use a kernel built with CONFIG_FPROBE." },
+    { "uprobes", try_uprobe, NEEDS_ROOT, "uprobe_mmap", "pid and USDT",
+      "Use a kernel built with CONFIG_UPROBE_EVENTS." },
+    { "uprobe links", try_uprobe_link, NEEDS_ROOT, "bpf_uprobe_multi_link_attach",
+      "pid wildcards that attach and detach in a second", "Use Linux 6.10 or later." },
+    { "x86 decoder", try_decoder, 0, NULL, "pid", "Install the package libzydis4.0." },
     { "module BTF", try_module_btf, 0, NULL, "typed probes in modules, such as NFS",
       "Use a kernel built with CONFIG_DEBUG_INFO_BTF_MODULES." },
     { "function names", try_function_names, NEEDS_ROOT, NULL, "stack(), func() and %a",

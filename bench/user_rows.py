@@ -1,0 +1,59 @@
+"""The rows about probes inside a process."""
+
+from measure import PROGRAMS, added_to_workload, bpftrace, dtrace, elapsed_ms
+from rows import Row, Target
+
+LOOP = str(PROGRAMS / "call_loop")
+COUNT = " { @ = count(); }"
+
+
+def added_by_count(name: str, work: str, probe: str, their_probe: str, loop: str) -> Row:
+    return Row(
+        name,
+        f"time added by count() to {work}",
+        "ns",
+        added_to_workload(dtrace(probe + COUNT), [LOOP, loop]),
+        added_to_workload(bpftrace(their_probe + COUNT), [LOOP, loop]),
+        Target("<=", 1),
+    )
+
+
+def added_to_entry(name: str, instruction: str) -> Row:
+    function = f"starts_with_{instruction}"
+    return added_by_count(
+        name,
+        f"the entry of a function that starts with {instruction}",
+        f"pid$target:a.out:{function}:entry",
+        f"uprobe:{LOOP}:{function}",
+        instruction,
+    )
+
+
+MANY = dtrace("pid$target:a.out:many_*:entry" + COUNT)
+THEIR_MANY = bpftrace(f"uprobe:{LOOP}:many_*" + COUNT)
+LIBC = dtrace("pid$target:libc::entry { @[probefunc] = count(); }")
+
+USER_ROWS = [
+    added_by_count(
+        "usdt", "a USDT probe", "app$target:::guarded", f"usdt:{LOOP}:app:guarded", "usdt"
+    ),
+    added_to_entry("entry", "push"),
+    added_to_entry("entry-lea", "lea"),
+    Row(
+        "attach",
+        "count the entries of 300 functions, start to exit",
+        "ms",
+        elapsed_ms([*MANY, "-c", f"{LOOP} many"], " 300\n"),
+        elapsed_ms([*THEIR_MANY, "-c", f"{LOOP} many"], " 300\n"),
+        Target("<=", 1 / 20),
+        repetitions=1,
+    ),
+    Row(
+        "libc",
+        "the same for every function of libc; the other column is dtrace with the 300",
+        "ms",
+        elapsed_ms([*LIBC, "-c", f"{LOOP} many"], "exit"),
+        elapsed_ms([*MANY, "-c", f"{LOOP} many"], " 300\n"),
+        Target("<=", 1000, is_absolute=True),
+    ),
+]
