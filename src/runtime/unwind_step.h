@@ -28,10 +28,15 @@ WALKER uint64_t walker_mask(uint64_t value, uint64_t mask)
     return value & mask;
 }
 
-/* 1 if a < b, without a branch, so that the verifier has one path through a search. */
-WALKER uint64_t is_under(uint64_t a, uint64_t b)
+/*
+ * `step`, a power of two, if start <= key, and otherwise 0. With no branch, the verifier has one
+ * path through a search. Linux 6.1's loses track if the compiler turns the steps' sum into an OR.
+ */
+WALKER uint64_t search_step(uint64_t start, uint64_t key, uint64_t step)
 {
-    return walker_mask((a - b) >> 63, 1);
+    uint64_t taken = walker_mask((uint64_t)((int64_t)(start - key - 1) >> 63), step);
+    __asm__ volatile("" : "+r"(taken));
+    return taken;
 }
 
 /* The address that stands for the current frame: for a return address, one inside the call. */
@@ -57,7 +62,7 @@ WALKER struct unwind_rule find_rule(struct walk_place *place, const struct unwin
             break;
         uint64_t row = 0;
         for (uint64_t step = NODE_ROWS / 2; step; step /= 2)
-            row += is_under(node->starts[row + step], offset + 1) * step;
+            row += search_step(node->starts[row + step], offset, step);
         rule = node->rules[row];
     }
     return rule;
@@ -146,8 +151,14 @@ WALKER enum walk_outcome follow_rule(struct walk_place *place, struct unwinding 
     if (!caller)
         return is_guess ? WALK_LOST : WALK_WHOLE;
     state->rbx_at = slot_address(rule.rbx_slot, cfa, state->rbx_at);
-    state->rbp_at = rule.rbp_slot == SLOT_AT_RBP ? register_value(place, state, UNWIND_RBP) | !base
-                                                 : slot_address(rule.rbp_slot, cfa, state->rbp_at);
+    if (rule.rbp_slot != SLOT_AT_RBP) {
+        state->rbp_at = slot_address(rule.rbp_slot, cfa, state->rbp_at);
+    } else {
+        /* gcc goes on saying this after rbp is restored, when it points outside the frame. */
+        uint64_t rbp = register_value(place, state, UNWIND_RBP);
+        if (rbp >= state->registers[UNWIND_RSP] && rbp < cfa)
+            state->rbp_at = rbp;
+    }
     state->registers[UNWIND_RSP] = cfa;
     state->registers[UNWIND_RIP] = caller;
     state->footing = follows_pointer ? FOOTING_FRAME_POINTER

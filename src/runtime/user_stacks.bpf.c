@@ -99,7 +99,7 @@ INLINE enum walk_outcome seek_region(struct walk_place *place, struct unwinding 
         return WALK_OUT_OF_DATE;
     uint64_t address = walk_address(state), index = 0;
     for (uint64_t step = NODE_REGIONS / 2; step; step /= 2)
-        index += is_under(node->regions[index + step].start, address + 1) * step;
+        index += search_step(node->regions[index + step].start, address, step);
     struct unwind_region *region = &state->region;
     *region = node->regions[index];
     if (region_holds(region, address)) {

@@ -83,11 +83,16 @@ static uint64_t address_of_main(struct elf_file *file)
     return 0;
 }
 
-static struct code_name name_described(struct elf_file *file, uint64_t start)
+static struct code_name name_described(struct elf_file *file,
+                                       const struct frame_description *description)
 {
+    /* That of a signal frame starts a byte early, since nothing calls the code. */
+    uint64_t start = description->start + description->family->is_signal_frame;
     const struct elf_symbol *symbol = elf_symbol_at(file, start);
     if (symbol && symbol->address == start)
         return (struct code_name){ symbol->name, start };
+    if (description->family->is_signal_frame)
+        return (struct code_name){ "sigreturn", start };
     if (start == file->entry)
         return (struct code_name){ "_start", start };
     if (start == address_of_main(file))
@@ -128,5 +133,5 @@ struct code_name code_name_at(struct elf_file *file, uint64_t address)
             return stub;
     }
     const struct frame_description *description = eh_frame_at(file, address);
-    return description ? name_described(file, description->start) : name_undescribed(file, address);
+    return description ? name_described(file, description) : name_undescribed(file, address);
 }

@@ -150,6 +150,8 @@ static bool add_entry(struct indexer *indexer, struct reader entry)
         return false;
     uint64_t start = read_address(&entry, family->address_encoding, &indexer->section);
     uint64_t end = start + read_encoded(&entry, family->address_encoding);
+    /* It ends with a system call, and a probe in that sees the address after it. */
+    end += family->is_signal_frame;
     if (family->has_augmentation)
         read_block(&entry);
     if (entry.truncated || end < start)
