@@ -35,4 +35,5 @@ set_target_properties(unstir PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 
 include(cmake/package.cmake)
 include(cmake/tests.cmake)
+include(cmake/net.cmake)
 include(cmake/traced_programs.cmake)

@@ -25,17 +25,26 @@ embed_files(usdt usdt_macros usdt_macro_count ${PROJECT_SOURCE_DIR}/src/usdt/mac
 find_program(CLANG NAMES clang clang-14 REQUIRED)
 file(STRINGS cmake/bpf_flags.txt bpf_flags)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/bpf_flags.txt)
-file(GLOB_RECURSE bpf_sources CONFIGURE_DEPENDS src/runtime/*.bpf.c)
-set(bpf_objects "")
-foreach(source IN LISTS bpf_sources)
-    cmake_path(GET source STEM LAST_ONLY stem)
-    set(object ${generated}/${stem}.o)
-    add_custom_command(OUTPUT ${object}
-        COMMAND ${CLANG} ${bpf_flags} -I${PROJECT_SOURCE_DIR}/src
-            $<$<BOOL:${UNSTIR_WERROR}>:-Werror> -MD -MF ${object}.d -c ${source} -o ${object}
-        DEPENDS ${source}
-        DEPFILE ${object}.d
-        COMMAND_EXPAND_LISTS VERBATIM)
-    list(APPEND bpf_objects ${object})
-endforeach()
+
+# Compiles src/FOLDER/**.bpf.c, with any further flags, and sets bpf_objects.
+function(compile_bpf folder)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.bpf.c)
+    set(objects "")
+    foreach(source IN LISTS sources)
+        cmake_path(GET source STEM LAST_ONLY stem)
+        set(object ${generated}/${stem}.o)
+        add_custom_command(OUTPUT ${object}
+            COMMAND ${CLANG} ${bpf_flags} ${ARGN} -I${PROJECT_SOURCE_DIR}/src
+                $<$<BOOL:${UNSTIR_WERROR}>:-Werror> -MD -MF ${object}.d -c ${source} -o ${object}
+            DEPENDS ${source}
+            DEPFILE ${object}.d
+            COMMAND_EXPAND_LISTS VERBATIM)
+        list(APPEND objects ${object})
+    endforeach()
+    set(bpf_objects ${objects} PARENT_SCOPE)
+endfunction()
+
+compile_bpf(net -g) # libbpf finds the maps and global functions in BTF
+embed_files(net net_objects net_object_count ${bpf_objects})
+compile_bpf(runtime)
 embed_files(codegen runtime_objects runtime_object_count ${bpf_objects})

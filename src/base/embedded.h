@@ -24,3 +24,6 @@ extern const size_t flame_asset_count;
 /* One file: what every header of dtrace -h begins with. Defined in the usdt library. */
 extern const struct embedded_file usdt_macros[];
 extern const size_t usdt_macro_count;
+
+/* The same for src/net/, ending with an entry that has no name. Defined in the net library. */
+extern const struct embedded_file net_objects[];

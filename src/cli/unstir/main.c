@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/help.h"
+#include "cli/net.h"
 #include "doctor/doctor.h"
 
 #define PROGRAM "unstir"
@@ -27,6 +28,7 @@ static const struct command {
     int (*run_with)(int argc, char **argv); /* for one that takes arguments; argv[0] is its name */
 } commands[] = {
     { "doctor", "", "", doctor, "show what this machine supports, and how to get the rest" },
+    { "net", "", "", NULL, "run or inspect a virtual network's packet engine", net_main },
     { "help", "--help", "-h", help, "show this text" },
     { "version", "--version", "-V", version, "show the version" },
 };
