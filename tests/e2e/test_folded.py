@@ -6,6 +6,7 @@ import pytest
 
 from harness import MARK, output_of
 from profiles import HOSTILE, HOSTILE_ROWS, begin
+from test_stacks import EXEC
 
 pytestmark = pytest.mark.sanitized
 
@@ -35,11 +36,11 @@ def test_rows_are_merged_before_they_are_normalized():
 
 @pytest.mark.guest
 def test_kernel_stack_is_that_of_the_text_format_reversed():
-    program = MARK + "{ @[execname, stack()] = count(); }"
-    name, *frames, count = output_of(program, "-c", "fire 7").split()
+    program = EXEC + "{ @[execname, stack()] = sum(7); }"
+    name, *frames, count = output_of(program, "-c", "fire 0").split()
     functions = [frame.partition("+")[0] for frame in reversed(frames)]
     assert (name, count, bool(frames)) == ("fire", "7", True)
-    line = output_of(program, "-xoformat=folded", "-c", "fire 7")
+    line = output_of(program, "-xoformat=folded", "-c", "fire 0")
     assert line == ";".join(["fire", *functions]) + " 7\n"
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from harness import MARK, ROOT, dtrace
 from test_cases import CASES, headers
+from test_stacks import EXEC
 
 pytestmark = pytest.mark.sanitized
 
@@ -137,8 +138,8 @@ def test_kernel_structure():
 
 @pytest.mark.guest
 def test_stack_has_the_frames_of_the_text_format():
-    program = MARK + '{ stack(); printf("%k", stack()); @[stack()] = count(); }'
-    fired, summary = lines_of(program, "-c", "fire 1")
+    program = EXEC + '{ stack(); printf("%k", stack()); @[stack()] = count(); }'
+    fired, summary = lines_of(program, "-c", "true")
     traced, formatted = fired["actions"]
     frames = formatted["values"][0]["frames"]
     names = ["{module}`{function}+{offset:#x}".format(**frame) for frame in frames]
