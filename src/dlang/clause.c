@@ -231,7 +231,7 @@ static uint64_t identity_in_program(const struct type *type)
 {
     while (type && type->target)
         type = type->target;
-    return type && type->is_user && type->body ? type_identity(type) : 0;
+    return type && type_is_foreign(type) ? type_identity(type) : 0;
 }
 
 /* Text that is equal for probes whose chosen arguments are checked alike. */

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "dlang/checker.h"
+#include "types/foreign.h"
 
 const struct type *find_predefined_type(const char *name)
 {
@@ -115,7 +116,7 @@ const struct type *complete_type(struct compiler *c, const struct type *type, st
     const char *tag = type_tag(type);
     if (!tag)
         return reject(c, where, "%s has no size and no value", spell(c, type));
-    const struct type *defined = type->is_user ? complete_in_process(c, tag) : NULL;
+    const struct type *defined = type_is_foreign(type) ? complete_in_process(c, tag) : NULL;
     if (defined)
         return defined;
     const char *name = strchr(tag, ' ') + 1;
@@ -124,7 +125,7 @@ const struct type *complete_type(struct compiler *c, const struct type *type, st
     defined = table_get_text(&c->library.tags, tag);
     if (defined && type_is_complete(defined))
         return defined;
-    if (type->is_user)
+    if (type_is_foreign(type))
         return reject(c, where, "the traced program only declares %s; define it in the script",
                       tag);
     enum btf_namespace space = type->kind == TYPE_STRUCT  ? BTF_NAME_STRUCT

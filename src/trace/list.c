@@ -26,16 +26,26 @@ static const char *type_name(struct run *run, const struct probe_argument *argum
     return argument->native ? type_spell(run->arena, argument->native) : argument->native_name;
 }
 
+/* A function without debug information has no types, and is worth listing all the same. */
+static bool find_signature(struct run *run, const struct probe *probe,
+                           struct probe_signature *signature, struct error *err)
+{
+    return catalog_signature(run->catalog, probe, signature, err) || probe->id >= FIRST_USER_ID;
+}
+
 static bool print_signature(struct run *run, const struct probe *probe, FILE *out,
                             struct error *err)
 {
     struct probe_signature signature;
-    /* A function without debug information has no types, and is worth listing all the same. */
-    if (!catalog_signature(run->catalog, probe, &signature, err) && probe->id < FIRST_USER_ID)
+    if (!find_signature(run, probe, &signature, err))
         return false;
     (void)fputs(signature.count ? "\n\tArgument Types\n" : "\n\tArgument Types\n\t\tNone\n", out);
-    for (size_t i = 0; i < signature.count; i++)
-        (void)fprintf(out, "\t\targs[%zu]: %s\n", i, type_name(run, &signature.arguments[i]));
+    for (size_t i = 0; i < signature.count; i++) {
+        const struct probe_argument *argument = &signature.arguments[i];
+        (void)fprintf(out, "\t\targs[%zu]: %s%s%s\n", i, type_name(run, argument),
+                      argument->unreadable ? "; " : "",
+                      argument->unreadable ? argument->unreadable : "");
+    }
     (void)fputc('\n', out);
     return true;
 }
@@ -43,7 +53,7 @@ static bool print_signature(struct run *run, const struct probe *probe, FILE *ou
 static bool print_json(struct run *run, const struct probe *probe, FILE *out, struct error *err)
 {
     struct probe_signature signature = { 0 };
-    if (run->request->verbose && !catalog_signature(run->catalog, probe, &signature, err))
+    if (run->request->verbose && !find_signature(run, probe, &signature, err))
         return false;
     struct chars line = { 0 };
     put_text(&line, JSON_LINE_OF("probe"));

@@ -10,7 +10,7 @@ struct type_body {
     bool is_complete;
     uint32_t nesting; /* of structures within structures */
     uint32_t weight;  /* its members, theirs and so on; kept by foreign.c only */
-    bool is_loading;
+    bool is_foreign, is_loading;
     uint64_t identity; /* see type_identity(); 0 if it has none but its address */
     /* Typedefs made while it was incomplete, which learn their size when it is defined. */
     VEC(struct type *) aliases;

@@ -10,8 +10,13 @@ struct type *type_declare_in_process(struct arena *arena, enum type_kind kind, c
     const char *keyword = kind == TYPE_STRUCT ? "struct" : kind == TYPE_UNION ? "union" : "enum";
     struct type *type =
         type_declare(arena, kind, tag[0] ? arena_printf(arena, "%s %s", keyword, tag) : NULL);
-    type->is_user = true;
+    type->body->is_foreign = true;
     return type;
+}
+
+bool type_is_foreign(const struct type *type)
+{
+    return type->body && type->body->is_foreign;
 }
 
 uint64_t type_identity(const struct type *type)

@@ -9,6 +9,7 @@
 
 /* Incomplete, and never completed by the kernel's namesake. `tag` may be "". */
 struct type *type_declare_in_process(struct arena *arena, enum type_kind kind, const char *tag);
+bool type_is_foreign(const struct type *type);
 
 /* Keeps the list. False, and the type stays incomplete, if no C structure could be like that. */
 bool type_define_layout(struct type *type, uint64_t size, uint32_t alignment,

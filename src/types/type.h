@@ -49,7 +49,7 @@ struct type {
     uint64_t size;    /* in bytes; 0 while incomplete */
     uint32_t alignment;
     bool is_signed;                 /* integers and enums */
-    bool is_user;                   /* a stack, symbol, pointer or structure of a process */
+    bool is_user;                   /* a stack, symbol or pointer of a process */
     enum symbol_style symbol_style; /* TYPE_SYMBOL */
     const struct type *target;      /* pointee, element or result */
     uint64_t count;                 /* elements of an array */

@@ -24,6 +24,8 @@ KEPT long spread(double d, int a, struct mixed m, struct three t, struct big big
 KEPT struct big make_big(int seed) { return (struct big){ { seed, 0, 0, seed + 1 } }; }
 KEPT struct pair make_pair(int seed) { return (struct pair){ seed, -seed }; }
 static KEPT long trimmed(long unused, long kept) { USE(kept); return kept * 3; }
+typedef union { int *number; char *text; } either_t __attribute__((transparent_union));
+KEPT void either(either_t first, int second) { USE(first.text); USE(second); }
 struct hidden *get_hidden(void);
 
 int main(int argc, char **argv)
@@ -34,6 +36,7 @@ int main(int argc, char **argv)
     USE(spread(argc, argc + 1, (struct mixed){ 1, 3 }, (struct three){ { 4, 5, 6 } },
                (struct big){ { 0, 0, 0, 7 } }, (struct pair){ 8, -9 }, (struct pair){ 10, 11 },
                12, 13, -14));
+    either(&first.key, argc + 49);
     USE(make_big(argc + 19).words[3]);
     USE(make_pair(argc + 29).b);
     USE(trimmed((long)argv, argc + 39) + trimmed(0, argc + 39));
@@ -60,6 +63,7 @@ C_EXPECTED = {
     "make_big:return": {"args[1]->words[3]": "21"},
     "make_pair:return": {"args[1].a, args[1].b": "30 -30"},
     "trimmed*:entry": {"args[1]": "40"},
+    "either*:entry": {"args[1]": "50"},
 }
 
 CPP = """

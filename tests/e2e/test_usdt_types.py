@@ -89,6 +89,7 @@ def shown(project, probe, form, values, before=""):
         ("%d %d %x", "args[0]->direction == DIRECTION_OUT, VERDICT_DROP, HUGE", "1 -1 100000000"),
         ("%d %d", "B_TRUE, TCP_CLOSE", "70 71"),  # a library and the kernel have these too
         ("%d %d", "sizeof(flow_t), offsetof(struct flow, twin)", "56 32"),
+        ("%d", "((struct flow *)arg0)->state", "5"),
         ("%d", "((flow_t *)copyin(arg0, sizeof(flow_t)))->state", "5"),
     ],
 )
@@ -102,6 +103,12 @@ def test_names_outside_the_clause(gate):
         {HIT} {{ kept = *args[0]; }}
         END {{ printf("%s %s ", way[kept.direction], kept.name); print(kept.direction); }}"""
     assert gate.trace(script).clean().out == "out web direction_t DIRECTION_OUT\n"
+
+
+def test_print(gate):
+    out = gate.trace(f"{HIT} {{ print(args[0]); }}").clean().out
+    assert "direction_t direction = DIRECTION_OUT\n" in out
+    assert 'char [8] name = [ "web" ]\n' in out
 
 
 def test_more_arguments_than_registers(gate):

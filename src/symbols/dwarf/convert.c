@@ -86,6 +86,11 @@ static const char *identity_of(struct dwarf_types *info, struct arena *arena, Dw
 
 static const struct type *convert_record(struct dwarf_types *info, Dwarf_Die *die)
 {
+    /* gcc lists no members for a transparent union, such as the address that connect() takes. */
+    Dwarf_Die member;
+    if (libdw.dwarf_tag(die) == DW_TAG_union_type && die_number(die, DW_AT_byte_size, 0) == 8 &&
+        libdw.dwarf_child(die, &member) != 0)
+        return type_pointer_in_process(info->arena, &type_void);
     AUTO_ARENA struct arena scratch = { 0 };
     const char *name = die_name(info, die);
     /* In C++ and Rust, one name may stand for many types, such as iterator or Some. */

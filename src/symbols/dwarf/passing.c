@@ -9,14 +9,14 @@
 struct classifier {
     struct dwarf_types *info;
     unsigned steps_left;
-    /* What lies in each of the first two words. An integer beats a float. */
+    /* What lies in each of the first two words. Where two overlap, the later class wins. */
     enum word_class {
         HOLDS_NOTHING,
         HOLDS_FLOAT,
+        HOLDS_X87,
         HOLDS_INTEGER
     } words[2];
-    uint64_t alignment;
-    bool is_unknown, is_misaligned, has_x87, has_vector, must_not_be_copied;
+    bool is_unknown, is_disputed, is_misaligned, has_float, has_vector, must_not_be_copied;
 };
 
 static void mark(struct classifier *c, uint64_t offset, uint64_t size, enum word_class class)
@@ -25,7 +25,8 @@ static void mark(struct classifier *c, uint64_t offset, uint64_t size, enum word
         c->words[word] = MAX(c->words[word], class);
 }
 
-static void classify_scalar(struct classifier *c, Dwarf_Die *type, uint64_t offset, uint64_t size)
+static uint64_t classify_scalar(struct classifier *c, Dwarf_Die *type, uint64_t offset,
+                                uint64_t size)
 {
     uint64_t encoding = die_number(type, DW_AT_encoding, 0);
     bool is_vector = die_flag(type, DW_AT_GNU_vector);
@@ -33,13 +34,13 @@ static void classify_scalar(struct classifier *c, Dwarf_Die *type, uint64_t offs
     uint64_t alignment = encoding == DW_ATE_complex_float                     ? size / 2
                          : libdw.dwarf_tag(type) == DW_TAG_ptr_to_member_type ? 8
                                                                               : size;
-    c->alignment = MAX(c->alignment, alignment);
-    c->is_misaligned |= alignment && offset % alignment;
-    if (is_float && alignment >= 16 && strstr(die_name(c->info, type), "double"))
-        c->has_x87 = true;
-    else if (is_float && alignment >= 16)
-        c->has_vector = true;
-    mark(c, offset, size, is_float ? HOLDS_FLOAT : HOLDS_INTEGER);
+    alignment = MAX(alignment, 1);
+    c->is_misaligned |= offset % alignment != 0;
+    bool is_x87 = is_float && alignment >= 16 && strstr(die_name(c->info, type), "double");
+    c->has_float |= is_float && !is_x87;
+    c->has_vector |= is_float && !is_x87 && alignment >= 16;
+    mark(c, offset, size, is_x87 ? HOLDS_X87 : is_float ? HOLDS_FLOAT : HOLDS_INTEGER);
+    return alignment;
 }
 
 static bool is_copy_constructor(struct classifier *c, Dwarf_Die *record, Dwarf_Die *function)
@@ -89,36 +90,57 @@ static bool has_special_members(struct classifier *c, Dwarf_Die *record)
     return copiers && copiers == deleted_copiers;
 }
 
-/* `owner` is what has the type: a parameter, a member or an array. */
-static void classify(struct classifier *c, Dwarf_Die *owner, uint64_t offset, unsigned depth)
+static uint64_t classify(struct classifier *c, Dwarf_Die *owner, uint64_t offset, unsigned depth);
+
+/* DWARF does not say that a structure is packed, but its offsets or its size mostly do. */
+static uint64_t classify_record(struct classifier *c, Dwarf_Die *record, uint64_t offset,
+                                uint64_t size, unsigned depth)
+{
+    uint64_t alignment = 1;
+    bool is_packed = false;
+    c->must_not_be_copied |= has_special_members(c, record);
+    EACH_CHILD (member, record) {
+        uint64_t bits, width = die_number(&member, DW_AT_bit_size, 0);
+        if (c->must_not_be_copied || !die_member_offset(&member, &bits))
+            continue;
+        if (width) {
+            mark(c, offset + bits / 8, (bits % 8 + width + 7) / 8, HOLDS_INTEGER);
+            continue;
+        }
+        uint64_t needed = classify(c, &member, offset + bits / 8, depth + 1);
+        is_packed |= bits / 8 % needed || size % needed;
+        alignment = MAX(alignment, needed);
+    }
+    return is_packed ? 1 : alignment;
+}
+
+/* Gives the alignment. `owner` is what has the type: a parameter, a member or an array. */
+static uint64_t classify(struct classifier *c, Dwarf_Die *owner, uint64_t offset, unsigned depth)
 {
     Dwarf_Die type;
     if (!c->steps_left || depth > MAX_REFERENCE_CHAIN || !die_bare_type(c->info, owner, &type) ||
         libdw.dwarf_hasattr(&type, DW_AT_declaration)) {
         c->is_unknown = true;
-        return;
+        return 1;
     }
     c->steps_left--;
-    uint64_t size = dwarf_convert(c->info, &type)->size;
-    c->alignment = MAX(c->alignment, die_number(&type, DW_AT_alignment, 0));
-    if (die_is_record(&type)) {
-        c->must_not_be_copied |= has_special_members(c, &type);
-        EACH_CHILD (member, &type) {
-            uint64_t bits, width = die_number(&member, DW_AT_bit_size, 0);
-            if (c->must_not_be_copied || !die_member_offset(&member, &bits))
-                continue;
-            if (width)
-                mark(c, offset + bits / 8, (bits % 8 + width + 7) / 8, HOLDS_INTEGER);
-            else
-                classify(c, &member, offset + bits / 8, depth + 1);
-        }
+    const struct type *converted = dwarf_convert(c->info, &type);
+    uint64_t alignment = 1;
+    if (type_is_record(converted)) {
+        alignment = classify_record(c, &type, offset, converted->size, depth);
     } else if (libdw.dwarf_tag(&type) == DW_TAG_array_type && !die_flag(&type, DW_AT_GNU_vector)) {
         uint64_t step = MAX(dwarf_type_of(c->info, &type)->size, 1);
-        for (uint64_t at = 0; at < MIN(size, MAX_IN_REGISTERS); at += step)
-            classify(c, &type, offset + at, depth + 1);
+        for (uint64_t at = 0; at < MIN(converted->size, MAX_IN_REGISTERS); at += step) {
+            bool was_misaligned = c->is_misaligned;
+            alignment = classify(c, &type, offset + at, depth + 1);
+            /* gcc looks only at the first element, and clang at all. */
+            c->is_disputed |= at && c->is_misaligned != was_misaligned;
+        }
     } else {
-        classify_scalar(c, &type, offset, size);
+        alignment = classify_scalar(c, &type, offset, converted->size);
     }
+    uint64_t stated = die_number(&type, DW_AT_alignment, 1);
+    return MAX(alignment, stated);
 }
 
 struct passing passing_in_c(struct dwarf_types *info, Dwarf_Die *die)
@@ -127,19 +149,22 @@ struct passing passing_in_c(struct dwarf_types *info, Dwarf_Die *die)
     if (!die_bare_type(info, die, &type))
         return (struct passing){ PASSED_NOWHERE };
     struct classifier c = { info, MAX_STEPS };
-    classify(&c, die, 0, 0);
-    struct passing passing = { .size = dwarf_type_of(info, die)->size, .alignment = c.alignment };
+    uint64_t alignment = classify(&c, die, 0, 0);
+    struct passing passing = { .size = dwarf_type_of(info, die)->size, .alignment = alignment };
     /* A long double, or two as a complex number, is returned on the x87's stack. */
-    passing.is_x87 = c.has_x87 && (passing.size == 16 || !die_is_record(&type));
+    passing.is_x87 = c.words[0] == HOLDS_X87 && c.words[1] == HOLDS_X87 && !c.has_float &&
+                     (passing.size == 16 || !die_is_record(&type));
+    bool has_x87 = c.words[0] == HOLDS_X87 || c.words[1] == HOLDS_X87;
     for (size_t i = 0; i < COUNT_OF(c.words); i++) {
         passing.integer_registers += c.words[i] == HOLDS_INTEGER;
         passing.vector_registers += c.words[i] == HOLDS_FLOAT && !(i && c.has_vector);
     }
     if (c.must_not_be_copied)
         passing.way = PASSED_BY_REFERENCE;
-    else if (c.is_unknown || (c.has_vector && passing.size > 16 && passing.size == c.alignment))
+    else if (c.is_unknown || (c.is_disputed && passing.size <= MAX_IN_REGISTERS) ||
+             (c.has_vector && passing.size > 16 && passing.size == alignment))
         passing.way = PASSED_UNKNOWN; /* a wide vector's way depends on the compiler's flags */
-    else if (passing.size > MAX_IN_REGISTERS || c.is_misaligned || c.has_x87)
+    else if (passing.size > MAX_IN_REGISTERS || c.is_misaligned || has_x87)
         passing.way = PASSED_IN_MEMORY;
     else
         passing.way = c.words[0] || c.words[1] ? PASSED_IN_REGISTERS : PASSED_NOWHERE;
