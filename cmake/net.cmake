@@ -17,3 +17,23 @@ foreach(target net net_checked)
     target_include_directories(${target} SYSTEM PRIVATE ${generated}/net)
     target_link_libraries(${target} INTERFACE ${LIBMNL})
 endforeach()
+
+# Programs that drive an engine without devices, through the unit tests' rig.
+add_library(net_rig OBJECT EXCLUDE_FROM_ALL tests/unit/net/rig.c tests/unit/net/frames.c)
+target_link_libraries(net_rig PRIVATE flags)
+set_target_properties(net_rig PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+function(add_rigged group directory target)
+    add_executable(${target} EXCLUDE_FROM_ALL ${ARGN} $<TARGET_OBJECTS:net_rig>)
+    link_folder(${target} net "")
+    set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${directory})
+    add_dependencies(${group} ${target})
+endfunction()
+
+add_rigged(bench_programs bench/programs net_hits bench/programs/net/net_hits.c)
+file(GLOB engine_sources CONFIGURE_DEPENDS src/net/engine/*.c)
+add_rigged(bench_programs bench/programs net_hits_without_probes
+    bench/programs/net/net_hits.c ${engine_sources})
+target_compile_definitions(net_hits_without_probes PRIVATE WITHOUT_PROBES)
+target_include_directories(net_hits_without_probes SYSTEM PRIVATE ${generated}/net)
+set_target_properties(net_hits_without_probes PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
