@@ -8,12 +8,14 @@ import sys
 from pathlib import Path
 
 from measure import MeasurementError, run
+from net_rows import NET_ROWS
 from rows import KERNEL_ROWS, Row
 from user_rows import USER_ROWS
 
 ROWS = [
     *KERNEL_ROWS,
     *USER_ROWS,
+    *NET_ROWS,
 ]
 LINE = "{:<10} {:>4}  {:>26}  {:>28}  {:>7}  {:>11}  {}"
 TRACEFS = "/sys/kernel/tracing"
@@ -62,6 +64,10 @@ def measure(row: Row, repetitions: int) -> bool:
     columns = [list(column) for column in zip(*pairs, strict=True)]
     ours, theirs = (statistics.median(column) for column in columns)
     target = row.target
+    if target is None:
+        ratio = ratio_text(ours / theirs)
+        print(LINE.format(row.name, row.unit, *map(summarise, columns), ratio, "", ""), flush=True)
+        return True
     is_met = target.is_met(ours, theirs)
     bound = f"{target.bound:g} {row.unit}" if target.is_absolute else ratio_text(target.bound)
     verdict = [ratio_text(ours / theirs), f"{target.relation} {bound}"]
@@ -86,7 +92,7 @@ def main() -> int:
     mount_tracefs_privately()
 
     print(describe_machine())
-    headings = ["dtrace: median (range)", "bpftrace: median (range)", "ratio", "target", ""]
+    headings = ["ours: median (range)", "peer: median (range)", "ratio", "target", ""]
     print(LINE.format("row", "unit", *headings), flush=True)
     all_met = True
     for row in rows:

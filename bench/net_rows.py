@@ -61,10 +61,11 @@ def in_lab(
 
 
 def beside_vxlan(
-    name: str, text: str, unit: str, work: Work, mtu: int, is_whole: bool, least: float
+    name: str, text: str, unit: str, work: Work, mtu: int, is_whole: bool, least: float | None
 ) -> Row:
     ours, theirs = (in_lab(work, mtu, is_whole, is_peer) for is_peer in (False, True))
-    return Row(name, f"{text}; peer: VXLAN", unit, ours, theirs, Target(">=", least), REPETITIONS)
+    target = Target(">=", least) if least else None
+    return Row(name, f"{text}; peer: VXLAN", unit, ours, theirs, target, REPETITIONS)
 
 
 def hit_ns(path: str, rules: int, flows: int, active: int) -> Sampler:
@@ -72,10 +73,10 @@ def hit_ns(path: str, rules: int, flows: int, active: int) -> Sampler:
     return lambda: read_workload(run(command).stdout).each_ns
 
 
-def hit_row(name: str, path: str, active: int, most: float) -> Row:
+def hit_row(name: str, path: str, active: int, most: float | None) -> Row:
     text = f"a {path} UFT hit: 1,000 rules, 500,000 flows, {active:,} active; peer: 10 and 10"
     large, small = hit_ns(path, 1000, 500_000, active), hit_ns(path, 10, 10, 10)
-    return Row(name, text, "ns", large, small, Target("<=", most), 3)
+    return Row(name, text, "ns", large, small, Target("<=", most) if most else None, 3)
 
 
 def instructions(program: str) -> Sampler:
@@ -91,7 +92,6 @@ def instructions(program: str) -> Sampler:
     return lambda: (total(2 * COUNTED_HITS) - total(COUNTED_HITS)) / COUNTED_HITS
 
 
-NO_BOUND = float("inf")
 WHOLE = "one TCP stream, large packets whole, underlay"
 WIRE = "one TCP stream, segments on the wire, underlay"
 
@@ -101,10 +101,10 @@ NET_ROWS = [
     beside_vxlan("wire1500", f"{WIRE} 1500", "Gb/s", stream, 1500, False, 1),
     beside_vxlan("wire9000", f"{WIRE} 9000", "Gb/s", stream, 9000, False, 1),
     beside_vxlan("udp", "18-byte datagrams received", "k/s", thousands_a_second("udp"), 1500, True, 1.25),
-    beside_vxlan("connect", "new TCP connections", "k/s", thousands_a_second("tcp"), 1500, True, 0),
+    beside_vxlan("connect", "new TCP connections", "k/s", thousands_a_second("tcp"), 1500, True, None),
     hit_row("hit", "kernel", 1000, 1.5),
     hit_row("hit-user", "user", 1000, 1.5),
-    hit_row("hit-all", "kernel", 500_000, NO_BOUND),
+    hit_row("hit-all", "kernel", 500_000, None),
     Row(
         "hit-off",
         "instructions of a user-space UFT hit with probes off; peer: probes compiled out",

@@ -37,7 +37,7 @@ class Row:
     unit: str
     ours: Sampler
     theirs: Sampler
-    target: Target
+    target: Target | None  # None for a figure that is only reported
     repetitions: int = 7
 
 

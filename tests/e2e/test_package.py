@@ -52,7 +52,7 @@ def test_package_depends_on_libraries_only(package):
     depends = run("dpkg-deb", "--field", package[0], "Depends").clean().out
     names = {entry.split()[0] for entry in depends.split(",")}
     assert "libc6" in names
-    assert names <= {"libc6", "libbpf1", "libelf1", "zlib1g"}
+    assert names <= {"libc6", "libbpf1", "libelf1", "libmnl0", "zlib1g"}
 
 
 def test_installed_dtrace_works(tmp_path):
