@@ -10,12 +10,14 @@ from pathlib import Path
 from measure import MeasurementError, run
 from net_rows import NET_ROWS
 from rows import KERNEL_ROWS, Row
+from stack_rows import STACK_ROWS
 from user_rows import USER_ROWS
 
 ROWS = [
     *KERNEL_ROWS,
     *USER_ROWS,
     *NET_ROWS,
+    *STACK_ROWS,
 ]
 LINE = "{:<10} {:>4}  {:>26}  {:>28}  {:>7}  {:>11}  {}"
 TRACEFS = "/sys/kernel/tracing"

@@ -75,8 +75,11 @@ INLINE void find_process(struct unwinding *state)
     uint64_t task = current_task();
     state->pid = process_number(task);
     state->mm = peek(task + OFFSET_OF(task_struct, mm));
-    state->stamp = program_stamp(peek(state->mm + OFFSET_OF(mm_struct, end_code)),
-                                 peek(state->mm + OFFSET_OF(mm_struct, start_stack)));
+    uint64_t end_of_code = peek(state->mm + OFFSET_OF(mm_struct, end_code));
+    state->stamp = program_stamp(end_of_code, peek(state->mm + OFFSET_OF(mm_struct, start_stack)));
+    /* Halfway through exec, the registers are those of a program that is no longer there. */
+    if (!end_of_code)
+        state->mm = 0;
     state->process = (struct unwind_process){ 0 };
     /* A new child has the code of its parent. */
     if (!take_process(state, (uint32_t)state->pid))

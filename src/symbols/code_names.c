@@ -11,7 +11,8 @@
 static const char *dynamic_symbol(struct elf_file *file, uint64_t index)
 {
     struct elf_section symbols, names;
-    if (!elf_file_section(file, ".dynsym", &symbols) || !elf_file_section(file, ".dynstr", &names))
+    if (!elf_file_section(file, ".dynsym", &symbols) ||
+        !elf_file_section(file, ".dynstr", &names) || !symbols.bytes)
         return NULL;
     struct reader reader = { symbols.bytes, symbols.size };
     read_bytes(&reader, index * sizeof(Elf64_Sym));
@@ -93,7 +94,7 @@ static struct code_name name_described(struct elf_file *file,
         return (struct code_name){ symbol->name, start };
     if (description->family->is_signal_frame)
         return (struct code_name){ "sigreturn", start };
-    if (start == file->entry)
+    if (start == file->entry && program_entry(file))
         return (struct code_name){ "_start", start };
     if (start == address_of_main(file))
         return (struct code_name){ "main", start };
@@ -113,7 +114,7 @@ static struct code_name name_undescribed(struct elf_file *file, uint64_t address
     if (symbol && !symbol->size && symbol->kind != ELF_VARIABLE &&
         share_a_gap(file, symbol->address, address, LONGEST_UNSIZED_FUNCTION))
         return (struct code_name){ symbol->name, symbol->address };
-    if (file->entry && share_a_gap(file, file->entry, address, LONGEST_START))
+    if (share_a_gap(file, file->entry, address, LONGEST_START) && program_entry(file))
         return (struct code_name){ "_start", file->entry };
     return (struct code_name){ 0 };
 }

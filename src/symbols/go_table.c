@@ -67,7 +67,7 @@ const struct go_functions *go_functions_of(struct elf_file *file)
     struct header header;
     if (!(elf_file_section(file, ".gopclntab", &section) ||
           elf_file_section(file, ".data.rel.ro.gopclntab", &section)) ||
-        !read_header((struct reader){ section.bytes, section.size }, &header))
+        !section.bytes || !read_header((struct reader){ section.bytes, section.size }, &header))
         return &table->functions;
     /* The loader fills it in for a program that may lie anywhere. */
     if (!header.text && elf_file_section(file, ".text", &text))
@@ -114,6 +114,9 @@ static bool has_one_rule(const struct go_function *function, struct unwind_rule 
     else if (function->flags & FLAG_IS_OUTERMOST &&
              !begins_with(function->name, "runtime.sigtramp"))
         rule->kind = RULE_OUTERMOST;
+    else if (strcmp(function->name, "runtime.systemstack") ==
+             0) /* its caller's stack may be lower */
+        *rule = (struct unwind_rule){ .offset = 2 * WORD, RULE_OFFSET, UNWIND_RBP, .rbp_slot = 2 };
     else if (function->flags & FLAG_SWITCHES_STACK || !function->depths)
         rule->kind = RULE_NONE;
     else

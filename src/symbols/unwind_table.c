@@ -6,17 +6,34 @@
 #define MOST_TABLE_NODES (MOST_NODES / 4 * 3)
 #define MOST_ROWS ((size_t)MOST_TABLE_NODES * NODE_ROWS)
 #define LONGEST_CLONE_TAIL 16
+#define MOST_DYNAMIC_BYTES 4096
 _Static_assert(MOST_ROWS <= (size_t)NODE_ROWS * NODE_ROWS * NODE_ROWS && TREE_HEIGHT == 3,
                "a tree may be higher than a walk goes");
 
 struct collector {
     struct elf_file *file;
     struct arena *arena;
+    uint64_t entry;
     unwind_rows rows;
     unwind_rows function; /* of the one being added */
     size_t work;
     bool is_damaged;
 };
+
+/* The dynamic linker and static programs have no interpreter, but they need no library either. */
+uint64_t program_entry(const struct elf_file *file)
+{
+    const struct elf_segment *dynamic = elf_file_segment(file, PT_DYNAMIC);
+    if (!dynamic || elf_file_segment(file, PT_INTERP))
+        return file->entry;
+    AUTO_ARENA struct arena arena = { 0 };
+    size_t size = MIN(dynamic->file_size, MOST_DYNAMIC_BYTES);
+    struct reader tags = { elf_file_read(file, &arena, dynamic->address, size), size };
+    for (; tags.at && !tags.truncated; read_le(&tags, sizeof(uint64_t)))
+        if (read_le(&tags, sizeof(uint64_t)) == DT_NEEDED)
+            return 0;
+    return file->fd < 0 ? 0 : file->entry;
+}
 
 uint64_t unwind_table_origin(const struct elf_file *file)
 {
@@ -43,7 +60,7 @@ static void add_row(struct collector *collector, struct unwind_row row)
 /* The code that the kernel starts has no caller, whether or not anything says so. */
 static void add_gap(struct collector *collector, uint64_t start, uint64_t end)
 {
-    uint64_t entry = collector->file->entry;
+    uint64_t entry = collector->entry;
     add_row(collector, (struct unwind_row){ start });
     if (entry && entry >= start && entry < end && end - entry <= LONGEST_START)
         add_row(collector, (struct unwind_row){ entry, { .kind = RULE_OUTERMOST } });
@@ -81,7 +98,7 @@ static bool is_tail_of_clone(struct collector *collector, uint64_t start, uint64
 
 unwind_rows unwind_table_rows(struct elf_file *file, struct arena *arena)
 {
-    struct collector collector = { file, arena };
+    struct collector collector = { file, arena, program_entry(file) };
     const struct frame_descriptions *described = eh_frame_descriptions(file);
     const struct go_functions *go = go_functions_of(file);
     bool has_go_code = go->count > 0;
@@ -97,6 +114,10 @@ unwind_rows unwind_table_rows(struct elf_file *file, struct arena *arena)
         if (i == described->count)
             break;
         collector.is_damaged |= !eh_frame_rows(&described->items[i], arena, &collector.function);
+        /* `_start` may say that it has no caller only after its first instruction. */
+        const struct unwind_row *last = &collector.function.items[collector.function.count - 1];
+        if (start == collector.entry && last->rule.kind == RULE_OUTERMOST)
+            collector.function.items[0].rule = last->rule;
         if (!is_tail_of_clone(&collector, end, start))
             add_gap(&collector, end, start);
         add_function(&collector);

@@ -12,6 +12,9 @@ struct unwind_nodes {
     VEC(union unwind_node *) list;
 };
 
+/* Where the kernel starts the file, or 0 for a library, whose entry point means nothing. */
+uint64_t program_entry(const struct elf_file *file);
+
 /* The address of the file from which its table counts. */
 uint64_t unwind_table_origin(const struct elf_file *file);
 

@@ -256,3 +256,12 @@ def test_whole_system():
         output = tracer.stop().clean().out
     assert list(map(functions, stacks_in(output))) == WHOLE_SCENES[:1]
     assert output.endswith("--\nidle\n0\n")
+
+
+@pytest.mark.guest_only
+def test_function_and_lock_probes_see_the_same_stack():
+    probes = ["fbt::__x64_sys_getpriority:entry", "rawfbt::__x64_sys_getpriority:return"]
+    program = f"""{", ".join(probes)} /pid == $target/ {PRINT_STACK}
+        lockstat:::spin-acquire /pid == $target/ {{ @[ustack(1)] = count(); }} END {{ trunc(@); }}"""
+    output = dtrace("-qn", program, "-c", "frames shapes").succeeded().out
+    assert list(map(functions, stacks_in(output))) == WHOLE_SCENES[:1] * 2

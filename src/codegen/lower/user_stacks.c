@@ -47,14 +47,20 @@ void foresee_user_stacks(struct unit *unit, const struct clause *clause)
     unit->demands.uses_pid_numbers = true;
 }
 
+static bool has_process(const struct lower *l)
+{
+    return l->firing->event.place != EVENT_IN_PACKET_PATH;
+}
+
 static struct value walk(struct lower *l, uint64_t frames, enum walk_flags flags)
 {
     struct value stack = { .at = temporary(l, (flags & WALK_STORES ? frames + 1 : 1) * WORD) };
     /* Whoever does not go by the size needs a zero after the last frame. */
     if (flags & WALK_STORES)
         zero_bytes(l, stack.at, (frames + 1) * WORD);
-    stack.scalar =
-        CALL(l, user_stack, ir_constant(stack.at.offset), ir_unsigned(frames), ir_constant(flags));
+    stack.scalar = has_process(l) ? CALL(l, user_stack, ir_constant(stack.at.offset),
+                                         ir_unsigned(frames), ir_constant(flags))
+                                  : ir_constant(WORD);
     return stack;
 }
 
@@ -81,7 +87,8 @@ static struct value lower_symbol(struct lower *l, const struct expr *address)
     struct location at = temporary(l, 2 * WORD);
     struct ir_value number = lower_scalar(l, address);
     ir_store(l->ir, at.base, at.offset + WORD, WORD, number);
-    ir_store(l->ir, at.base, at.offset, WORD, CALL(l, user_owner, number));
+    ir_store(l->ir, at.base, at.offset, WORD,
+             has_process(l) ? CALL(l, user_owner, number) : ir_constant(0));
     return (struct value){ .at = at };
 }
 

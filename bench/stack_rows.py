@@ -1,0 +1,86 @@
+"""Profiling with whole stacks. The peer in these rows is perf, not bpftrace."""
+
+import re
+import tempfile
+import time
+from collections.abc import Callable
+
+from measure import PROGRAMS, MeasurementError, Sampler, dtrace, read_workload, run
+from rows import Row, Target
+
+RATE_HZ = 997
+SECONDS = 2
+WORKLOAD = [str(PROGRAMS / "stack_loop"), str(SECONDS)]
+DEPTH = 30
+
+# Gives all that the workload and the report printed, and the samples that reached `_start`.
+Profiler = Callable[[], tuple[str, int]]
+
+
+def count_whole(lines: list[tuple[str, str]]) -> int:
+    return sum(int(count) for count, stack in lines if stack.count("descend") > DEPTH)
+
+
+def with_dtrace() -> tuple[str, int]:
+    program = f"profile-{RATE_HZ} /pid == $target/ {{ @[ustack()] = count(); }}"
+    result = run([*dtrace(program), "-x", "oformat=folded", "-c", " ".join(WORKLOAD)])
+    output = result.stdout + result.stderr
+    lines = re.findall(r"^\S*`_start;(.*) (\d+)$", output, re.MULTILINE)
+    return output, count_whole([(count, stack) for stack, count in lines])
+
+
+def with_perf() -> tuple[str, int]:
+    """Spared two slow things that dtrace does not do: caching binaries and finding inlines."""
+    with tempfile.TemporaryDirectory() as directory:
+        data = f"{directory}/perf.data"
+        record = ["record", "-qN", "-e", "cpu-clock", "-F", str(RATE_HZ), "--call-graph", "dwarf"]
+        output = run(["perf", *record, "--no-bpf-event", "-o", data, *WORKLOAD]).stdout
+        report = ["report", "--stdio", "--no-children", "--no-inline", "-i", data]
+        output += run(["perf", *report, "-g", "folded,0,caller,count"]).stdout
+    return output, count_whole(re.findall(r"^(\d+) _start;(.*)$", output, re.MULTILINE))
+
+
+def profile(profiler: Profiler) -> str:
+    output, samples = profiler()
+    if samples < 0.8 * RATE_HZ * read_workload(output).calls / 1000:
+        raise MeasurementError(f"{profiler.__name__} found only {samples} whole stacks")
+    return output
+
+
+def slowdown_percent(profiler: Profiler) -> Sampler:
+    def sample() -> float:
+        bare = read_workload(run(WORKLOAD).stdout)
+        return (read_workload(profile(profiler)).each_ns - bare.each_ns) / 1e7
+
+    return sample
+
+
+def report_ms(profiler: Profiler) -> Sampler:
+    def sample() -> float:
+        start = time.perf_counter()
+        profile(profiler)
+        return (time.perf_counter() - start - SECONDS) * 1000
+
+    return sample
+
+
+STACK_ROWS = [
+    Row(
+        "profile",
+        f"time that {RATE_HZ} Hz of whole stacks takes from a program; the peer is perf",
+        "%",
+        slowdown_percent(with_dtrace),
+        slowdown_percent(with_perf),
+        Target("<=", 1),
+        repetitions=5,
+    ),
+    Row(
+        "report",
+        "time from the start to folded stacks, less the program's own; the peer is perf",
+        "ms",
+        report_ms(with_dtrace),
+        report_ms(with_perf),
+        Target("<=", 1),
+        repetitions=5,
+    ),
+]
