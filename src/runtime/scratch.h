@@ -131,6 +131,7 @@ enum setting {
     X(doorbell)  /* wakes the consumer */                             \
     X(threads)   /* self-> variables */                               \
     X(unwind_nodes)                                                   \
+    X(unwind_cache)                                                   \
     X(unwind_processes)                                               \
     X(unwind_notices)                                                 \
     X(command_lines)                                                  \

@@ -102,6 +102,16 @@ union unwind_node {
     struct unwind_region regions[NODE_REGIONS];
 };
 
+/*
+ * Rules that probes have found lately, by tree and offset. All CPUs write it without a lock: an
+ * entry that is half one's and half another's fails its check.
+ */
+#define CACHED_RULE_BITS 13
+struct cached_rule {
+    uint64_t check; /* the key XOR the rule */
+    uint64_t rule;
+};
+
 /* Found by pid. */
 struct unwind_process {
     uint64_t stamp;

@@ -50,6 +50,7 @@ WALKER bool region_holds(const struct unwind_region *region, uint64_t address)
     return address - region->start < region->end - region->start;
 }
 
+/* state->region must hold walk_address(). */
 WALKER struct unwind_rule find_rule(struct walk_place *place, const struct unwinding *state)
 {
     uint64_t offset = walk_address(state) - state->region.origin;
@@ -192,10 +193,10 @@ WALKER void put_stray_frame(struct walk_place *place, struct unwinding *state)
         put_frame(place, state, state->footing != FOOTING_EXACT);
 }
 
-/* Gives the current frame, and makes its caller current. state->region must hold walk_address(). */
-WALKER enum walk_outcome unwind_step(struct walk_place *place, struct unwinding *state)
+/* Gives the current frame, whose rule this is, and makes its caller current. */
+WALKER enum walk_outcome unwind_step(struct walk_place *place, struct unwinding *state,
+                                     struct unwind_rule rule)
 {
-    struct unwind_rule rule = find_rule(place, state);
     if (!put_frame(place, state, state->footing != FOOTING_EXACT && rule.kind != RULE_SIGNAL))
         return WALK_TOO_DEEP;
     if (rule.kind == RULE_SIGNAL)

@@ -34,8 +34,10 @@ enum {
     SAVED_RIP = 16,
     SAVED_CS,
     SAVED_RSP = 19,
-    SAVED_COUNT,
 };
+
+/* For what every walk reads: a plain load is much cheaper than peek(), and gives 0 for NULL. */
+#define MEMBER(type, pointer, offset) (*(type const *)((const uint8_t *)(pointer) + (offset)))
 
 struct walk_place {
     struct scratch scratch;
@@ -72,19 +74,22 @@ INLINE bool take_process(struct unwinding *state, uint32_t pid)
 /* Leaves state->process empty if the tracer has yet to see it. */
 INLINE void find_process(struct unwinding *state)
 {
-    uint64_t task = current_task();
-    state->pid = process_number(task);
-    state->mm = peek(task + OFFSET_OF(task_struct, mm));
-    uint64_t end_of_code = peek(state->mm + OFFSET_OF(mm_struct, end_code));
-    state->stamp = program_stamp(end_of_code, peek(state->mm + OFFSET_OF(mm_struct, start_stack)));
+    const void *task = current_task_pointer();
+    const void *mm = MEMBER(void *, task, OFFSET_OF(task_struct, mm));
+    state->pid = SETTING(in_pid_namespace) ? process_number(current_task())
+                                           : MEMBER(uint32_t, task, OFFSET_OF(task_struct, tgid));
+    state->mm = address_of(mm);
+    uint64_t end_of_code = MEMBER(uint64_t, mm, OFFSET_OF(mm_struct, end_code));
+    state->stamp =
+        program_stamp(end_of_code, MEMBER(uint64_t, mm, OFFSET_OF(mm_struct, start_stack)));
     /* Halfway through exec, the registers are those of a program that is no longer there. */
     if (!end_of_code)
         state->mm = 0;
     state->process = (struct unwind_process){ 0 };
     /* A new child has the code of its parent. */
     if (!take_process(state, (uint32_t)state->pid))
-        take_process(state,
-                     (uint32_t)process_number(peek(task + OFFSET_OF(task_struct, real_parent))));
+        take_process(state, (uint32_t)process_number(
+                                peek(current_task() + OFFSET_OF(task_struct, real_parent))));
     state->regions = state->process.regions;
     state->region.start = state->region.end = 0;
 }
@@ -132,6 +137,27 @@ INLINE enum walk_outcome seek_return_address(struct unwinding *state)
     return WALK_GOES_ON;
 }
 
+INLINE struct unwind_rule recall_rule(struct walk_place *place, const struct unwinding *state)
+{
+    uint64_t key =
+        (uint64_t)state->region.table << 48 ^ (walk_address(state) - state->region.origin);
+    uint32_t index = (uint32_t)(key * HASH_MULTIPLIER >> (64 - CACHED_RULE_BITS));
+    volatile struct cached_rule *cached = map_find(MAP(unwind_cache), &index);
+    union {
+        uint64_t word;
+        struct unwind_rule rule;
+    } found = { 0 };
+    if (!cached || state->region.table == TABLE_NONE)
+        return found.rule;
+    found.word = cached->rule;
+    if ((cached->check ^ found.word) != key) {
+        found.rule = find_rule(place, state);
+        cached->rule = found.word;
+        cached->check = key ^ found.word;
+    }
+    return found.rule;
+}
+
 INLINE enum walk_outcome advance(struct walk_place *place, struct unwinding *state)
 {
     if (state->registers[UNWIND_RIP] == state->trampoline)
@@ -141,7 +167,9 @@ INLINE enum walk_outcome advance(struct walk_place *place, struct unwinding *sta
         if (outcome != WALK_WHOLE)
             return outcome;
     }
-    return state->region.table == TABLE_PENDING ? WALK_OUT_OF_DATE : unwind_step(place, state);
+    return state->region.table == TABLE_PENDING
+               ? WALK_OUT_OF_DATE
+               : unwind_step(place, state, recall_rule(place, state));
 }
 
 static long walking_callback(uint32_t round, struct walk_place **context)
@@ -163,7 +191,7 @@ static long seeking_callback(uint32_t round, struct walk_place **context)
 INLINE void undo_uprobes(struct unwinding *state)
 {
     uint64_t offset = OFFSET_OR_ZERO(task_struct, utask);
-    uint64_t probed = offset ? peek(current_task() + offset) : 0;
+    uint64_t probed = offset ? address_of(MEMBER(void *, current_task_pointer(), offset)) : 0;
     state->trampoline = UINT64_MAX;
     state->returns = 0;
     if (!probed)
@@ -183,16 +211,16 @@ INLINE void undo_uprobes(struct unwinding *state)
 /* Goes to the innermost frame. False for a 32-bit program. */
 INLINE bool start_walk(struct unwinding *state)
 {
-    uint64_t saved[SAVED_COUNT];
-    read_kernel(saved, sizeof(saved), address_of(saved_registers(current_task_pointer())));
+    const volatile uint64_t *saved = saved_registers(current_task_pointer());
 #define TAKE(name) state->registers[UNWIND_##name] = saved[SAVED_##name]
     TAKE(R8), TAKE(R9), TAKE(R10), TAKE(R11), TAKE(R12), TAKE(R13), TAKE(R14), TAKE(R15);
     TAKE(RDI), TAKE(RSI), TAKE(RBP), TAKE(RBX), TAKE(RDX), TAKE(RAX), TAKE(RCX);
     TAKE(RSP), TAKE(RIP);
     state->rbp_at = state->rbx_at = 0;
     state->footing = FOOTING_EXACT;
+    bool is_64_bit = (uint16_t)saved[SAVED_CS] == USER_64_BIT_SEGMENT;
     undo_uprobes(state);
-    return (uint16_t)saved[SAVED_CS] == USER_64_BIT_SEGMENT;
+    return is_64_bit;
 }
 
 INLINE void send_word(struct unwinding *state, uint64_t address, uint64_t word)

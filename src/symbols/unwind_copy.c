@@ -56,6 +56,6 @@ void unwind_copy(struct modules *modules, const struct view *view, const struct 
         }
         if (!region_holds(&state.region, walk_address(&state)))
             state.region = modules_unwinding(modules, region, true);
-        stack->outcome = unwind_step(&place, &state);
+        stack->outcome = unwind_step(&place, &state, find_rule(&place, &state));
     } while (stack->outcome == WALK_GOES_ON);
 }
