@@ -13,8 +13,11 @@ struct bytes {
 static inline void bytes_append(struct arena *arena, struct bytes *out, const void *data,
                                 size_t size)
 {
-    for (size_t i = 0; i < size; i++)
-        VEC_PUSH(arena, out, ((const uint8_t *)data)[i]);
+    while (out->capacity - out->count < size)
+        out->items = vec_grow(arena, out->items, &out->capacity, 1);
+    if (size)
+        memcpy(out->items + out->count, data, size);
+    out->count += size;
 }
 
 static inline void bytes_append_text(struct arena *arena, struct bytes *out, const char *text)

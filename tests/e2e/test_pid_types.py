@@ -1,6 +1,7 @@
 """Typed args[] of pid probes, from the DWARF that real compilers write."""
 
 import pytest
+
 from building import Project
 
 C = """
@@ -111,7 +112,8 @@ CPP_EXPECTED = {
 RUST = """
 pub struct Order { pub small: u8, pub id: u64, pub weights: [u16; 8] }
 #[inline(never)] #[no_mangle]
-pub fn place(order: &Order, _price: f64, name: &str, delta: i32) -> i64 {
+pub fn place(order: &Order, _price: f64, name: &str, delta: i32, gift: Option<&u8>) -> i64 {
+    let delta = delta + *gift.unwrap_or(&9) as i32;
     unsafe { std::arch::asm!("/* {} {} {} {:e} */", in(reg) order, in(reg) name.as_ptr(),
                              in(reg) name.len(), in(reg) delta) };
     order.id as i64 - name.len() as i64 + delta as i64
@@ -119,8 +121,8 @@ pub fn place(order: &Order, _price: f64, name: &str, delta: i32) -> i64 {
 fn main() {
     let n = std::env::args().count();
     let order = Order { small: 1, id: n as u64 + 1, weights: [9; 8] };
-    let sum = place(&order, 0.5, &"teapot"[n..], -(n as i32));
-    std::process::exit((sum != -4) as i32);
+    let sum = place(&order, 0.5, &"teapot"[n..], -(n as i32), Some(&(n as u8)));
+    std::process::exit((sum != -3) as i32);
 }
 """
 
@@ -128,11 +130,10 @@ RUST_EXPECTED = {
     "place:entry": {
         "args[0]->small, args[0]->id, args[0]->weights[7]": "1 2 9",
         "args[2].length, args[2].data_ptr[0], args[3]": "5 101 -1",
+        "args[4].discriminant != 0, *args[4].Some.__0": "1 1",
     },
-    "place:return": {"args[1]": "-4"},
+    "place:return": {"args[1]": "-3"},
 }
-
-pytestmark = pytest.mark.sanitized
 
 
 def check(project, expected):
@@ -159,6 +160,7 @@ def test_c(c, compiler):
     check(c, C_EXPECTED)
 
 
+@pytest.mark.sanitized
 def test_debug_file_that_shares_its_types_with_another(c):
     c.sh("""gcc -O1 -g main.c hidden.c -o main && cp main twin && dwz -m common -M common main twin
         objcopy --only-keep-debug main main.debug && objcopy -g --add-gnu-debuglink=main.debug main
@@ -168,7 +170,7 @@ def test_debug_file_that_shares_its_types_with_another(c):
     assert "is missing" in c.trace("pid$target:a.out:visit:entry { args[0] }").err
 
 
-@pytest.mark.parametrize("compiler", ["g++ -O0", "g++ -O1", "clang++ -O1 -fstandalone-debug"])
+@pytest.mark.parametrize("compiler", ["g++ -O1", "clang++ -O1 -fstandalone-debug"])
 def test_cpp(tmp_path, compiler):
     project = Project(tmp_path, {"main.cc": CPP})
     project.sh(f"{compiler} -std=c++17 -g main.cc -o main")

@@ -4,6 +4,7 @@ import random
 import re
 
 import pytest
+
 from building import Project
 
 INTEGERS = ["signed char", "unsigned char", "short", "int", "unsigned", "long"]

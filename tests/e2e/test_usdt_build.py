@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+
 from building import Project
 from harness import DTRACE, run
 

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from building import Project
 
 # A site as any other tool may make one, with the operands left to the compiler.
@@ -75,8 +76,6 @@ COMPILERS = {
     "clang -O2 -masm=intel": r"@\[rip \+ offset pair\+8\]",
 }
 
-pytestmark = pytest.mark.sanitized
-
 
 @pytest.fixture
 def forms(tmp_path):
@@ -103,6 +102,7 @@ def test_every_form(forms, compiler):
     }
 
 
+@pytest.mark.sanitized
 def test_symbols_of_a_debug_file_and_of_none(forms):
     forms.sh("gcc -O2 main.c other.c -o main && objcopy --only-keep-debug main main.debug")
     forms.sh("strip main && objcopy --add-gnu-debuglink=main.debug main")
@@ -135,8 +135,16 @@ def test_damaged_note_costs_a_warning(forms, site, warning):
 
 
 def test_notes_of_a_file_whose_sections_were_moved(forms):
-    base = '.ifndef base\\n.pushsection .stapsdt.base,\\"a\\"\\nbase: .byte 0\\n.popsection\\n.endif'
+    base = (
+        '.ifndef base\\n.pushsection .stapsdt.base,\\"a\\"\\nbase: .byte 0\\n.popsection\\n.endif'
+    )
     moved = SITE.replace("980b, 0, 0", f"980b + 0x5000, base + 0x5000, 0\\n{base}")
     forms.write({"other.c": OTHER.replace('#include "site.h"', moved)})
     forms.sh("gcc -O2 main.c other.c -o main")
     assert forms.trace(clause("twin", 1)).clean().out == "twin -70\n"
+
+
+def test_object_of_dtrace_brings_types_to_another_tools_sites(forms):
+    forms.write({"forms.d": "enum e { COLD = -70 }; provider forms { probe twin(enum e); };"})
+    forms.sh("dtrace -Gs forms.d && gcc -O2 main.c other.c forms.o -o main")
+    assert forms.trace("forms$target:::twin { print(args[0]); }").clean().out == "enum e COLD\n"

@@ -4,6 +4,7 @@ import os
 import struct
 
 import pytest
+
 from building import Project
 from harness import Process, run, tracing
 
@@ -63,8 +64,6 @@ int main(int argc, char **argv)
 BUILD = "dtrace -hCs probes.d && gcc -O2 -flto main.c -o main && strip main"
 HIT = "gate$target:::flow-hit"
 
-pytestmark = pytest.mark.sanitized
-
 
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory):
@@ -105,6 +104,7 @@ def test_names_outside_the_clause(gate):
     assert gate.trace(script).clean().out == "out web direction_t DIRECTION_OUT\n"
 
 
+@pytest.mark.sanitized
 def test_print(gate):
     out = gate.trace(f"{HIT} {{ print(args[0]); }}").clean().out
     assert "direction_t direction = DIRECTION_OUT\n" in out
@@ -168,6 +168,7 @@ struct f { char c; enum small s; loose_t w; _Atomic int n; LAST; };
 """
 
 
+@pytest.mark.sanitized
 def test_layouts_are_the_compilers(tmp_path):
     values = ", ".join(f"sizeof(struct {s}), offsetof(struct {s}, last)" for s in "abcdef")
     printed = f'printf("{"%lu " * 12}\\n", {values});'
@@ -183,7 +184,9 @@ def test_layouts_are_the_compilers(tmp_path):
     assert first == second
 
 
-@pytest.mark.parametrize("compiler", ["gcc -fuse-ld=bfd", "gcc -fuse-ld=gold", "clang -fuse-ld=lld"])
+@pytest.mark.parametrize(
+    "compiler", ["gcc -fuse-ld=bfd", "gcc -fuse-ld=gold", "clang -fuse-ld=lld"]
+)
 def test_enabled_macro(tmp_path, compiler):
     files = {
         "probes.d": "provider gate { probe on(int); probe off(); };",
@@ -200,7 +203,7 @@ def test_process_that_starts_later_has_its_types_and_its_semaphore(tmp_path, lin
     files = {
         "probes.d": "struct s { int on; }; provider later { probe go(struct s *); };",
         "main.c": '#include "probes.h"\n#include <stdio.h>\n'
-        "int main(void) { puts(\"\"); fflush(0); getchar(); int on = LATER_GO_ENABLED();"
+        'int main(void) { puts(""); fflush(0); getchar(); int on = LATER_GO_ENABLED();'
         " LATER_GO(&on); }",
     }
     project = Project(tmp_path, files)

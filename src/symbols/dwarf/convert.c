@@ -43,7 +43,7 @@ static void add_members(struct dwarf_types *info, Dwarf_Die *parent, int wanted,
         struct member member;
         if (tag != wanted || !die_member_offset(&child, &member.offset_bits))
             continue;
-        member.name = is_variant_part ? "discriminant" : die_name(info, &child);
+        member.name = is_variant_part ? RUST_TAG_NAME : die_name(info, &child);
         member.type = object_type_of(info, &child, 0);
         member.width_bits = (uint32_t)MIN(die_number(&child, DW_AT_bit_size, 0), UINT32_MAX);
         /* Rust's () is void here, and a base class that no unit defines is common. */

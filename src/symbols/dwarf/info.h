@@ -40,6 +40,7 @@ extern struct libdw {
 } libdw;
 
 #define MAX_REFERENCE_CHAIN 64
+#define RUST_TAG_NAME "discriminant"
 
 struct dwarf_unit {
     Dwarf_Die die;

@@ -180,6 +180,10 @@ static unsigned plain_words(const struct type *type)
         const struct type *part = members.items[i].type;
         if (part->size == 0)
             continue;
+        /* As in Option<&T>, where the tag is a spare value of the only field. */
+        if (part->size == type->size && type_is_integer(part) &&
+            strcmp(members.items[i].name, RUST_TAG_NAME) == 0)
+            return 1;
         if (part->size == type->size && type_is_record(part) && members.count == 1)
             return plain_words(part);
         if (!type_is_scalar(part) || part->size != MIN(type->size, 8))

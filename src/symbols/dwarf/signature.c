@@ -170,6 +170,7 @@ static bool read_location(const Dwarf_Op *operations, size_t count, const struct
            type->size <= 16;
 }
 
+/* Where the ABI holds, this only fills its gaps, as after a class that clang merely declares. */
 static void place_by_locations(struct function *f)
 {
     struct place located[PROBE_MAX_ARGUMENTS];
@@ -199,9 +200,9 @@ static void place_by_locations(struct function *f)
     }
     for (size_t i = 0; i < f->count; i++) {
         struct place *place = &f->parameters[i].place;
-        if (is_located[i])
+        if (is_located[i] && (!f->keeps_abi || place->unreadable))
             *place = located[i];
-        else if (!is_intact && !place->unreadable)
+        else if (!f->keeps_abi && !is_intact && !place->unreadable)
             place->unreadable = OPTIMIZED_AWAY;
     }
 }
@@ -241,13 +242,12 @@ static void describe_entry(struct function *f, struct probe_signature *signature
 {
     find_parameters(f);
     place_by_abi(f);
-    if (!f->keeps_abi)
-        place_by_locations(f);
+    place_by_locations(f);
     AUTO_ARENA struct arena scratch = { 0 };
     for (signature->count = 0; signature->count < f->count; signature->count++) {
         struct parameter *parameter = &f->parameters[signature->count];
-        const char *role =
-            arena_printf(&scratch, "parameter '%s'", die_name(f->info, &parameter->declared));
+        const char *name = die_name(f->info, &parameter->declared);
+        const char *role = name[0] ? arena_printf(&scratch, "parameter '%s'", name) : "a nameless parameter";
         signature->arguments[signature->count] =
             argument_for(f, &parameter->declared, role, parameter->place);
     }
