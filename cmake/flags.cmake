@@ -33,7 +33,10 @@ find_library(LIBBPF NAMES libbpf.a bpf REQUIRED)
 find_library(LIBELF elf REQUIRED)
 find_library(LIBZ z REQUIRED)
 find_library(LIBIBERTY libiberty.a REQUIRED)
-set(system_libraries ${LIBBPF} ${LIBIBERTY} ${LIBELF} ${LIBZ} m)
+# Only recording and replay use these two, and --as-needed keeps them from the other programs.
+find_library(LIBZYDIS Zydis REQUIRED)
+find_library(LIBZSTD zstd REQUIRED)
+set(system_libraries ${LIBBPF} ${LIBIBERTY} ${LIBELF} ${LIBZ} ${LIBZYDIS} ${LIBZSTD} m)
 
 add_library(flags INTERFACE)
 target_link_libraries(flags INTERFACE flags_common)

@@ -48,3 +48,16 @@ compile_bpf(net -g) # libbpf finds the maps and global functions in BTF
 embed_files(net net_objects net_object_count ${bpf_objects})
 compile_bpf(runtime)
 embed_files(codegen runtime_objects runtime_object_count ${bpf_objects})
+
+# The agent runs inside recorded programs: no libc, and it leaves their vector registers alone.
+set(agent_folder ${PROJECT_SOURCE_DIR}/src/replay/agent)
+file(GLOB agent_inputs CONFIGURE_DEPENDS ${agent_folder}/* src/replay/log/format.h src/x86/decode.h)
+add_custom_command(OUTPUT ${generated}/agent.bin
+    COMMAND ${CMAKE_C_COMPILER} -std=gnu17 -O2 -Wall -Wextra -Wconversion -D_GNU_SOURCE
+        -ffreestanding -nostdlib -static -fno-pic -no-pie -mgeneral-regs-only -fno-stack-protector
+        -fcf-protection=none -fno-asynchronous-unwind-tables -I${PROJECT_SOURCE_DIR}/src
+        -Wl,--build-id=none,-T,${agent_folder}/agent.ld
+        ${agent_folder}/entry.S ${agent_folder}/serve.agent.c -o ${generated}/agent.bin
+    DEPENDS ${agent_inputs}
+    VERBATIM)
+embed_files(replay agent_images agent_image_count ${generated}/agent.bin)
