@@ -48,13 +48,18 @@ def read_tally(report: Path, status: int) -> Tally:
     return tally
 
 
+def node_id(case: ElementTree.Element) -> str:
+    """The report joins folders, the module and any classes with dots."""
+    parts = case.get("classname", "").split(".")
+    classes: list[str] = []
+    while len(parts) > 1 and not (ROOT / f"{'/'.join(parts)}.py").exists():
+        classes.insert(0, parts.pop())
+    return "::".join([f"{'/'.join(parts)}.py", *classes, case.get("name", "")])
+
+
 def failed_tests(report: Path) -> list[str]:
     cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
-    return [
-        f"{case.get('classname', '').replace('.', '/')}.py::{case.get('name')}"
-        for case in cases
-        if case.find("failure") is not None
-    ]
+    return [node_id(case) for case in cases if case.find("failure") is not None]
 
 
 def run_unit(folders: list[str]) -> Tally:

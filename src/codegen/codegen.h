@@ -82,6 +82,8 @@ bool clause_observes_thread(const struct clause *clause);
 
 bool clause_reads_process(const struct clause *clause);
 
+/* Through stack(), caller or stackdepth. */
+bool clause_reads_kernel_stack(const struct clause *clause);
 /* Through ustack(), jstack(), ucaller, ustackdepth or uregs[]. */
 bool clause_reads_user_stack(const struct clause *clause);
 /* Whether it needs to know what a process has mapped: for a stack, ufunc(), %A and their kin. */

@@ -33,6 +33,7 @@ typedef VEC(struct site *) site_list;
 struct enabled_probe {
     const struct probe *probe;
     bool observes_thread;    /* one of its clauses does */
+    bool reads_stack;        /* likewise, the kernel's */
     uint32_t used_arguments; /* a bit for each that they read */
 };
 

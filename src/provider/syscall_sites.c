@@ -31,6 +31,7 @@ struct syscall_plan {
     struct catalog *catalog;
     struct call_end ends[2][SYSCALL_LIMIT];
     size_t used_ends;
+    bool reads_stack;
 };
 
 bool syscall_event_find(struct catalog *catalog, uint32_t number, bool at_return,
@@ -123,6 +124,9 @@ static bool plan_own_event(struct catalog *catalog, uint32_t number, bool at_ret
 
 static bool prefers_own_events(const struct syscall_plan *plan, const site_list *sites)
 {
+    /* Linux 6.1 gives these events the process's registers, from which it finds no kernel stack. */
+    if (plan->reads_stack)
+        return false;
     /* The kernel skips a timer interrupt's program while a trace event's is running. */
     VEC_EACH (site, sites)
         if ((*site)->event.kind == EVENT_CPU_CLOCK)
@@ -191,6 +195,7 @@ bool plan_syscall_sites(struct catalog *catalog, const enabled_list *enabled, si
     VEC_EACH (one, enabled) {
         struct syscall_detail detail = syscall_detail_of(one->probe);
         add_probe(plan, one->probe, detail.number, NULL);
+        plan->reads_stack |= one->reads_stack;
         plan->ends[detail.is_return][detail.number].is_named |=
             provided(one->probe)->has_named_function;
     }

@@ -10,7 +10,7 @@ struct placement {
 };
 
 struct probe_plan {
-    bool is_enabled, observes_thread;
+    bool is_enabled, observes_thread, reads_stack;
     uint32_t used_arguments;
     VEC(struct placement) placements;
 };
@@ -33,6 +33,7 @@ static void find_enabled_probes(struct planner *planner)
 
     VEC_EACH (clause, &run->program->clauses) {
         bool observes_thread = clause_observes_thread(*clause);
+        bool reads_stack = clause_reads_kernel_stack(*clause);
         uint32_t used_arguments = clause_used_arguments(*clause);
         VEC_EACH (probe, &(*clause)->probes) {
             if ((*probe)->id >= FIRST_USER_ID)
@@ -42,11 +43,13 @@ static void find_enabled_probes(struct planner *planner)
                 VEC_PUSH(run->arena, &planner->enabled, (struct enabled_probe){ *probe });
             plan->is_enabled = true;
             plan->observes_thread |= observes_thread;
+            plan->reads_stack |= reads_stack;
             plan->used_arguments |= used_arguments;
         }
     }
     VEC_EACH (one, &planner->enabled) {
         one->observes_thread = planner->by_id[one->probe->id].observes_thread;
+        one->reads_stack = planner->by_id[one->probe->id].reads_stack;
         one->used_arguments = planner->by_id[one->probe->id].used_arguments;
     }
 }

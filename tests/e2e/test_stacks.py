@@ -25,6 +25,15 @@ def test_stack_starts_where_the_tracepoint_is():
     assert first.split()[:2] == [str(len(stack)), stack[1]]
 
 
+@pytest.mark.guest
+@pytest.mark.parametrize("end", ["entry", "return"])
+def test_system_call_has_a_stack(end):
+    program = f"syscall::getpriority:{end} /pid == $target/ {{ trace(stackdepth); stack(); }}"
+    output = output_of(program, "-c", "fire 1")
+    assert frames(output)[-1].startswith("vmlinux`entry_SYSCALL_64")
+    assert int(output.split()[0]) == len(frames(output))
+
+
 def test_frames_are_limited_by_the_operand_or_the_option():
     output = output_of(f"{EXEC} {{ stack(1); stack(); }}", "-x", "stackframes=2", "-c", "true")
     one, *two = frames(output)

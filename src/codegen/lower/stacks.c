@@ -81,6 +81,11 @@ bool reads_stack(const struct expr *expr, const void *unused)
             (expr->builtin == BUILTIN_CALLER || expr->builtin == BUILTIN_STACKDEPTH));
 }
 
+bool clause_reads_kernel_stack(const struct clause *clause)
+{
+    return count_in_clause(clause, reads_stack) > 0;
+}
+
 struct value lower_stack_call(struct lower *l, const struct expr *call)
 {
     if (call->type->is_user)
