@@ -17,6 +17,16 @@ enum convention function_convention(struct elf_file *file, const struct elf_symb
     return strcmp(last_dot, ".abi0") == 0 ? CONVENTION_GO_STACK : CONVENTION_GO;
 }
 
+/* 0 if the address is not in code. */
+static uint64_t code_after(const struct elf_file *file, uint64_t address)
+{
+    VEC_EACH (segment, &file->segments)
+        if (segment->type == PT_LOAD && segment->flags & PF_X &&
+            address - segment->address < segment->file_size)
+            return segment->file_size - (address - segment->address);
+    return 0;
+}
+
 static uint64_t size_at(struct elf_file *file, const struct elf_symbol *symbol, uint64_t address)
 {
     if (symbol->address != address)
@@ -28,8 +38,8 @@ static uint64_t size_at(struct elf_file *file, const struct elf_symbol *symbol, 
         return frame->end - address;
     VEC_EACH (next, elf_symbols_of(file))
         if (next->address > address)
-            return next->address - address;
-    return 0;
+            return MIN(next->address - address, code_after(file, address));
+    return code_after(file, address);
 }
 
 struct surveyed_function function_survey(struct arena *arena, struct elf_file *file,
@@ -47,11 +57,7 @@ struct surveyed_function function_survey(struct arena *arena, struct elf_file *f
 
 bool is_code_address(const struct elf_file *file, uint64_t address)
 {
-    VEC_EACH (segment, &file->segments)
-        if (segment->type == PT_LOAD && segment->flags & PF_X &&
-            address - segment->address < segment->file_size)
-            return true;
-    return false;
+    return code_after(file, address) > 0;
 }
 
 static const struct surveyed *next_after(const struct survey *code, const struct surveyed *one)

@@ -64,7 +64,7 @@ static struct code_name name_stub(struct elf_file *file, const char *table, uint
 }
 
 /* `_start` hands it to libc: "lea main(%rip), %rdi" or "mov $main, %rdi", and then a call. */
-static uint64_t address_of_main(struct elf_file *file)
+uint64_t address_of_main(struct elf_file *file)
 {
     const size_t load_size = 7;
     const struct frame_description *start = eh_frame_at(file, file->entry);

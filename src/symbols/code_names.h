@@ -13,3 +13,6 @@ struct code_name {
  * functions, and any other function is named for its start, as "0x1a2b0".
  */
 struct code_name code_name_at(struct elf_file *file, uint64_t address);
+
+/* As the program's first instructions give it, or 0. */
+uint64_t address_of_main(struct elf_file *file);

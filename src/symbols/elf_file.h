@@ -43,6 +43,7 @@ struct elf_file {
     struct symbol_index *symbols;
     struct frame_descriptions *frames;
     struct go_table *go_table;
+    struct elf_symbols *stripped_named, *stripped_numbered;
     struct usdt_types *usdt_types;
     struct dwarf_types *dwarf_types;
 };

@@ -6,8 +6,6 @@
 #define MAGIC_1_20 0xfffffff1U /* whose entries have one more word, a line number */
 #define WORD 8
 #define ENTRY_SIZE 8
-#define FLAG_IS_OUTERMOST 1
-#define FLAG_SWITCHES_STACK 2
 
 struct go_table {
     struct go_functions functions;
@@ -111,13 +109,12 @@ static bool has_one_rule(const struct go_function *function, struct unwind_rule 
 {
     if (begins_with(function->name, "runtime.sigreturn"))
         rule->kind = RULE_SIGNAL;
-    else if (function->flags & FLAG_IS_OUTERMOST &&
-             !begins_with(function->name, "runtime.sigtramp"))
+    else if (function->flags & GO_IS_OUTERMOST && !begins_with(function->name, "runtime.sigtramp"))
         rule->kind = RULE_OUTERMOST;
     else if (strcmp(function->name, "runtime.systemstack") ==
              0) /* its caller's stack may be lower */
         *rule = (struct unwind_rule){ .offset = 2 * WORD, RULE_OFFSET, UNWIND_RBP, .rbp_slot = 2 };
-    else if (function->flags & FLAG_SWITCHES_STACK || !function->depths)
+    else if (function->flags & GO_SWITCHES_STACK || !function->depths)
         rule->kind = RULE_NONE;
     else
         return false;

@@ -6,6 +6,12 @@
 
 #include "symbols/eh_frame.h"
 
+enum go_flags {
+    GO_IS_OUTERMOST = 1,
+    GO_SWITCHES_STACK = 2,
+    GO_IS_ASSEMBLY = 4,
+};
+
 struct go_function {
     uint64_t start, end;
     const char *name;

@@ -4,10 +4,22 @@ import re
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, Process, dtrace, eventually, numbers, output_of, process_state, run, tracing
+from harness import (
+    BUILD,
+    ROOT,
+    Process,
+    dtrace,
+    eventually,
+    numbers,
+    output_of,
+    process_state,
+    run,
+    tracing,
+)
 
 PROGRAMS = BUILD / "tests/programs"
 SOURCES = ROOT / "tests/programs/user"
@@ -43,7 +55,9 @@ def refusal(program, *arguments):
 @pytest.mark.parametrize("program", LINKINGS)
 def test_arguments_and_result(program):
     script = r"""
-        pid$target:a.out:ten:entry { printf(">%d %d %d %d %d\n", arg0, arg5, arg6, arg9, pid == $target); }
+        pid$target:a.out:ten:entry {
+            printf(">%d %d %d %d %d\n", arg0, arg5, arg6, arg9, pid == $target);
+        }
         pid$target:a.out:ten:return { printf(">%d %s %s\n", arg1, probemod, probefunc); }"""
     assert traced(script, f"{program} calls") == ["1 6 7 10 1", f"55 {program} ten"]
 
@@ -64,7 +78,9 @@ def test_recursion_and_tail_call_nest():
 
 
 def test_return_gives_the_offset_of_its_instruction():
-    script = r'pid$target::relay:return, pid$target::ten:return { printf(">%s %d\n", probefunc, arg0); }'
+    script = (
+        r'pid$target::relay:return, pid$target::ten:return { printf(">%s %d\n", probefunc, arg0); }'
+    )
     for line in traced(script, "app calls"):
         function, offset = line.split()
         code = run("objdump", f"--disassemble={function}", "--no-show-raw-insn", PROGRAMS / "app")
@@ -90,6 +106,25 @@ def test_address_names_an_instruction_of_a_stripped_program(tmp_path):
     assert "stripped" in refusal("pid$target:a.out:ten:entry", "-c", f"{tmp_path}/bare")
 
 
+@pytest.mark.parametrize("program", LINKINGS)
+def test_stripped_functions_have_the_names_that_stacks_give_them(tmp_path, program):
+    address = re.search(r"0*(\w+) T ten$", run("nm", PROGRAMS / program).out, re.MULTILINE)[1]
+    run("strip", "-o", tmp_path / "bare", PROGRAMS / program).clean()
+    script = rf"""pid$target:a.out:main:entry {{ printf(">%d\n", arg0); }}
+        pid$target:a.out:0x{address}:return {{ printf(">%d %A\n", arg1, ufunc(uregs[R_PC])); }}"""
+    assert traced(script, f"{tmp_path}/bare calls") == ["2", f"55 bare`0x{address}"]
+    names = [row[1] for row in listed("pid$target:a.out:0x*:entry", tmp_path / "bare")]
+    assert f"0x{address}" in names
+    assert listed("pid$target:a.out::entry", tmp_path / "bare") == [("bare", "main", "entry")]
+
+
+def test_unsized_function_at_the_end_of_the_code():
+    assert counts("pid$target:a.out:_fini:entry, pid$target:a.out:_fini:return", "app calls") == {
+        "entry": 1,
+        "return": 1,
+    }
+
+
 @pytest.mark.guest
 def test_each_way_out_fires_once_for_each_call():
     key = 'strjoin(probefunc, strjoin(":", probename))'
@@ -98,7 +133,27 @@ def test_each_way_out_fires_once_for_each_call():
     seen = counts(",".join(probes), "ways_out", key)
     calls = {"by_register": 2, "by_memory": 2, "runs_on": 1, "locked": 1, "vector": 1}
     calls |= {"loops_at_once": 1, "own_caller": 1, "holds_data": 1, "at_once": 1}
-    calls |= {f"if_{c}": 36 for c in "o no b ae e ne be a s ns p np l ge le g".split()}
+    calls |= {
+        f"if_{c}": 36
+        for c in [
+            "o",
+            "no",
+            "b",
+            "ae",
+            "e",
+            "ne",
+            "be",
+            "a",
+            "s",
+            "ns",
+            "p",
+            "np",
+            "l",
+            "ge",
+            "le",
+            "g",
+        ]
+    }
     assert seen == {f"{f}:{name}": n for f, n in calls.items() for name in ("entry", "return")}
 
 
@@ -162,10 +217,12 @@ def test_rust_names(tmp_path, scheme):
     assert traced(script, str(program)) == ["7 3", "mangled::shop::total 21"]
 
 
-def test_go_stacks_move_under_return_probes(tmp_path):
+@pytest.mark.parametrize("flags", ["", "-s -w"])
+def test_go_stacks_move_under_return_probes(tmp_path, flags):
     program = tmp_path / "grows"
-    cache = {"GOCACHE": str(tmp_path / "cache"), "PATH": "/usr/bin", "CGO_ENABLED": "0"}
-    subprocess.run(["go", "build", "-o", program, SOURCES / "grows.go"], check=True, env=cache)
+    cache = {"GOCACHE": str(BUILD / "go-cache"), "PATH": "/usr/bin", "CGO_ENABLED": "0"}
+    command = ["go", "build", f"-ldflags={flags}", "-o", program, SOURCES / "grows.go"]
+    subprocess.run(command, check=True, env=cache)
     script = r"""pid$target::main.descend:entry { @["depths"] = sum(arg0); @["entries"] = sum(1); }
         pid$target::main.descend:return { @["returns"] = sum(1); }
         END { printa(">%s %@d\n", @); }"""
@@ -265,7 +322,7 @@ def test_process_in_a_container(tmp_path):
         exec chroot {tmp_path} /inner wait calls marks"""
     with Process("unshare", "--mount", "--pid", "--fork", "sh", "-c", inside) as outer:
         outer.read_line()
-        pid = int(open(f"/proc/{outer.pid}/task/{outer.pid}/children").read())
+        pid = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
         script = 'pid$target:inner:ten:entry, app$target:::step-taken { printf("%d ", pid); }'
         with tracing(script, "-p", pid) as tracer:
             outer.finish(b"\n").clean()
@@ -275,7 +332,7 @@ def test_process_in_a_container(tmp_path):
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
 def test_process_outlives_its_tracer_unchanged(ending):
     def code(pid):
-        maps = open(f"/proc/{pid}/maps").read()
+        maps = Path(f"/proc/{pid}/maps").read_text()
         start, end = (int(n, 16) for n in re.search(r"(\w+)-(\w+) r-xp", maps).groups())
         with open(f"/proc/{pid}/mem", "rb") as memory:
             memory.seek(start)

@@ -1,4 +1,4 @@
-"""gdb and dtrace look at the same process at the same instants, and must give the same addresses."""
+"""gdb and dtrace look at the same process at the same instants, and must agree on addresses."""
 
 import re
 import shlex
@@ -34,7 +34,9 @@ def both_views(tmp_path, probe, action, *argv):
     ids=["frames", "python", "perl", "xz"],
 )
 def test_at_system_calls(tmp_path, call, argv, least):
-    ours, theirs = both_views(tmp_path, f"syscall::{call}:entry /1", f"at_each_call('{call}')", *argv)
+    ours, theirs = both_views(
+        tmp_path, f"syscall::{call}:entry /1", f"at_each_call('{call}')", *argv
+    )
     assert len(ours) >= least
     assert ours == theirs
 

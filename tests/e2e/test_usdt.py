@@ -114,7 +114,9 @@ def test_other_process_with_the_same_file_is_left_alone():
 def test_many_clauses_on_one_probe_run_in_order():
     clause = 'app$target:::step-taken /arg0 == 2/ {{ printf("{0} %s\\n", copyinstr(arg1)); }}'
     script = "".join(clause.format(n) for n in range(150))
-    assert output_of(script, "-c", "app marks").rstrip().splitlines() == [f"{n} left" for n in range(150)]
+    assert output_of(script, "-c", "app marks").rstrip().splitlines() == [
+        f"{n} left" for n in range(150)
+    ]
 
 
 def test_bad_pointer_fires_error():
@@ -160,7 +162,9 @@ def test_postgresql_backends_that_are_forked_later(cluster):
     options = ["-D", home / "data", "-k", home, "-c", "listen_addresses=", "-c", "fsync=off"]
     psql = [POSTGRES / "psql", "-h", home, "-U", "tester", "-d", "postgres", "-XAtq", "-c"]
     script = r"""
-        postgresql*:private::query-start /progenyof($1)/ { printf("%s %d\n", copyinstr(arg0), pid != $1); }
+        postgresql*:private::query-start /progenyof($1)/ {
+            printf("%s %d\n", copyinstr(arg0), pid != $1);
+        }
         postgresql*:private::checkpoint-done /progenyof($1)/ { printf("buffers %d\n", arg1); }"""
     with Process(server, *options, "-c", "shared_buffers=200", user="nobody", cwd=home) as master:
         assert eventually(lambda: run(*psql, "select 1").status == 0)

@@ -58,7 +58,9 @@ def test_each_style_of_symbol():
             ucaller);
         printf("%A %A", ufunc(uregs[R_PC]), uaddr(16));
     }"""
-    *names, address, converted, top, nowhere = output_of(MARK + program, "-c", "frames shapes").split()
+    *names, address, converted, top, nowhere = output_of(
+        MARK + program, "-c", "frames shapes"
+    ).split()
     assert names == ["frames`tip", "frames`tip", "frames"]
     assert re.fullmatch(r"frames`tip\+0x\w+", address)
     assert (converted, top, nowhere) == (address, "libc.so.6`getpriority", "0x10")
@@ -116,12 +118,15 @@ def test_program_that_was_deleted_or_replaced(copy, is_replaced):
 
 
 def test_file_that_is_gone_before_it_can_be_read_costs_a_warning(copy):
-    with paused(FRAMES, "pause_here", "execute", copy, "shapes") as process:
-        with tracing(f"syscall::getpriority:entry /pid == $target/ {PRINT_STACK}", "-p", process.pid) as tracer:
-            with asleep(tracer):
-                process.finish().succeeded()
-                copy.unlink()
-            result = tracer.finish().succeeded()
+    program = f"syscall::getpriority:entry /pid == $target/ {PRINT_STACK}"
+    with (
+        paused(FRAMES, "pause_here", "execute", copy, "shapes") as process,
+        tracing(program, "-p", process.pid) as tracer,
+    ):
+        with asleep(tracer):
+            process.finish().succeeded()
+            copy.unlink()
+        result = tracer.finish().succeeded()
     assert re.fullmatch(rf"dtrace: .*cannot open {copy} .*", "\n".join(result.complaints))
     assert stacks_in(result.out)[0][-1] == CUT_SHORT
 
@@ -188,15 +193,23 @@ def test_mangled_names(tmp_path):
     rust = "large=_ZN4core3fmt5write17h0123456789abcdefE"
     run("objcopy", "--redefine-sym", cxx, "--redefine-sym", rust, FRAMES, other).succeeded()
     names = functions(stack_of(other)[0])
-    assert (names[0], names[2]) == ("std::vector<int, std::allocator<int> >::push_back", "core::fmt::write")
+    assert (names[0], names[2]) == (
+        "std::vector<int, std::allocator<int> >::push_back",
+        "core::fmt::write",
+    )
 
 
 def section_header(image, name):
     """Its offset in the file."""
-    (table,), (count, names) = struct.unpack_from("Q", image, 0x28), struct.unpack_from("HH", image, 0x3C)
+    (table,), (count, names) = (
+        struct.unpack_from("Q", image, 0x28),
+        struct.unpack_from("HH", image, 0x3C),
+    )
     (strings,) = struct.unpack_from("Q", image, table + 64 * names + 24)
     for header in range(table, table + 64 * count, 64):
-        if image.startswith(f"{name}\0".encode(), strings + struct.unpack_from("I", image, header)[0]):
+        if image.startswith(
+            f"{name}\0".encode(), strings + struct.unpack_from("I", image, header)[0]
+        ):
             return header
     raise KeyError(name)
 

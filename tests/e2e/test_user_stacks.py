@@ -262,6 +262,7 @@ def test_whole_system():
 def test_function_and_lock_probes_see_the_same_stack():
     probes = ["fbt::__x64_sys_getpriority:entry", "rawfbt::__x64_sys_getpriority:return"]
     program = f"""{", ".join(probes)} /pid == $target/ {PRINT_STACK}
-        lockstat:::spin-acquire /pid == $target/ {{ @[ustack(1)] = count(); }} END {{ trunc(@); }}"""
+        lockstat:::spin-acquire /pid == $target/ {{ @[ustack(1)] = count(); }}
+        END {{ trunc(@); }}"""
     output = dtrace("-qn", program, "-c", "frames shapes").succeeded().out
     assert list(map(functions, stacks_in(output))) == WHOLE_SCENES[:1] * 2

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "symbols/elf_symbols.h"
+#include "symbols/stripped.h"
 #include "symbols/unwind_copy.h"
 #include "target.h"
 
@@ -23,6 +24,10 @@ static void name_everything(struct elf_file *file, const unwind_rows *rows)
     const struct elf_symbols *symbols = elf_symbols_of(file);
     for (size_t i = 0; i < MIN(symbols->count, MOST_TRIED); i++)
         assert(elf_symbol_named(file, symbols->items[i].name));
+    VEC_EACH (function, stripped_named_functions(file))
+        assert(strlen(function->name) < file->size);
+    VEC_EACH (function, stripped_numbered_functions(file))
+        assert(eh_frame_at(file, function->address));
 }
 
 /* The input is also the stack. */

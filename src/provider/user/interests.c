@@ -185,7 +185,8 @@ static bool match_in_one(struct attempt attempt, const char **hint)
                          suggestion ? "did you mean '" : "", suggestion ? suggestion : "",
                          suggestion ? "'? Or " : "", interest->pid,
                          interest->is_for_functions && !suggestion
-                             ? "; if the file is stripped, install its debug symbols"
+                             ? "; if the file is stripped, install its debug symbols, or use the "
+                               "name that a stack shows"
                              : "");
     return true;
 }

@@ -8,6 +8,7 @@
 #include "provider/user/store.h"
 #include "symbols/dwarf_types.h"
 #include "symbols/eh_frame.h"
+#include "symbols/stripped.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 #define NO_FUNCTION "-"
@@ -105,9 +106,8 @@ static bool offer_offsets(struct function_search *search)
     if (parse_offset(pattern, &offset))
         return offer_offset(search, &function, offset);
     VEC_EACH (instruction, &function.code) {
-        char name[sizeof(offset) * 2 + 1];
         offset = instruction->address - function.address;
-        (void)snprintf(name, sizeof(name), "%" PRIx64, offset);
+        const char *name = arena_printf(&arena, "%" PRIx64, offset);
         if (!instruction->uprobe_obstacle && part_is(attempt, PROBE_NAME, name) &&
             !offer(search, USER_OFFSET, name, offset))
             return false;
@@ -142,11 +142,11 @@ static bool take_function(struct function_search *search, const struct elf_symbo
     return is_free;
 }
 
-static bool offer_function(struct function_search *search, const struct elf_symbol *symbol)
+static bool offer_function(struct function_search *search, const struct elf_symbol *symbol,
+                           const char *shown)
 {
     const struct attempt *attempt = search->attempt;
     struct user_file *file = search->model.file;
-    const char *shown = shown_function_name(attempt->user, file, symbol);
     if (!part_is(attempt, PROBE_FUNCTION, shown) &&
         (shown == symbol->name || !part_is(attempt, PROBE_FUNCTION, symbol->name)))
         return true;
@@ -161,7 +161,20 @@ static bool offer_function(struct function_search *search, const struct elf_symb
            (!search->wants_offsets || offer_offsets(search));
 }
 
-/* The function "-" takes an address for a name, which is all that a stripped program offers. */
+/* Nameless functions are many and say little, so a wildcard must ask for them: "0x*". */
+static bool offer_stripped_functions(struct function_search *search)
+{
+    struct elf_file *elf = search->model.file->elf;
+    bool wants_numbers = strncmp(pattern_of(search->attempt, PROBE_FUNCTION), "0x", 2) == 0;
+    const struct elf_symbols *functions =
+        wants_numbers ? stripped_numbered_functions(elf) : stripped_named_functions(elf);
+    VEC_EACH (symbol, functions)
+        if (!offer_function(search, symbol, symbol->name))
+            return false;
+    return true;
+}
+
+/* The function "-" takes an address for a name. */
 static bool offer_address(struct function_search *search)
 {
     const struct attempt *attempt = search->attempt;
@@ -214,9 +227,10 @@ bool match_functions(const struct attempt *attempt)
     static const enum elf_symbol_kind kinds[] = { ELF_INDIRECT_FUNCTION, ELF_FUNCTION };
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         VEC_EACH (symbol, elf_symbols_of(file->elf))
-            if (symbol->kind == kinds[i] && !offer_function(&search, symbol))
+            if (symbol->kind == kinds[i] &&
+                !offer_function(&search, symbol, shown_function_name(attempt->user, file, symbol)))
                 return false;
-    return true;
+    return offer_stripped_functions(&search);
 }
 
 const char *suggest_function(struct user_probes *user, const struct probe_description *description,

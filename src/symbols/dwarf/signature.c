@@ -247,7 +247,8 @@ static void describe_entry(struct function *f, struct probe_signature *signature
     for (signature->count = 0; signature->count < f->count; signature->count++) {
         struct parameter *parameter = &f->parameters[signature->count];
         const char *name = die_name(f->info, &parameter->declared);
-        const char *role = name[0] ? arena_printf(&scratch, "parameter '%s'", name) : "a nameless parameter";
+        const char *role =
+            name[0] ? arena_printf(&scratch, "parameter '%s'", name) : "a nameless parameter";
         signature->arguments[signature->count] =
             argument_for(f, &parameter->declared, role, parameter->place);
     }

@@ -4,8 +4,15 @@
 
 namespace shop
 {
-struct till {
+class till
+{
     long total = 0;
+
+  public:
+    long sum() const
+    {
+        return total;
+    }
     long ring(int price);
     long ring(const char *name);
     long ring_twice(int price);
@@ -29,7 +36,7 @@ __attribute__((noinline)) long till::ring_twice(int price)
 }
 } // namespace shop
 
-int main(int, char **argv)
+int main(int argc, char **argv)
 {
     shop::till till;
     int caught = 0;
@@ -40,6 +47,6 @@ int main(int, char **argv)
             caught++;
         }
     }
-    std::printf("%d %ld\n", caught, till.total);
-    return till.ring(argv[0]) == 0;
+    std::printf("%d %ld\n", caught, till.sum());
+    return till.ring(argv[argc - 1]) == 0 ? 1 : 0;
 }
