@@ -169,6 +169,22 @@ enum x86_decoding x86_decode(const uint8_t *bytes, size_t size, uint64_t address
     return X86_DECODED;
 }
 
+bool x86_repeat_goes_on(const struct x86_instruction *instruction, uint64_t flags)
+{
+    enum {
+        CMPS = 0xa7,
+        SCAS = 0xaf,
+        REPNE = 0xf2,
+        REPE = 0xf3
+    };
+    if ((instruction->opcode | 1) != CMPS && (instruction->opcode | 1) != SCAS)
+        return true;
+    size_t last = instruction->length - 1U;
+    while (last && (instruction->bytes[last] | 1) != REPE)
+        last--;
+    return (instruction->bytes[last] == REPNE) == !(flags & ZYDIS_CPUFLAG_ZF);
+}
+
 const char *x86_register_name(enum x86_register which)
 {
     return ZydisRegisterGetString((ZydisRegister)(ZYDIS_REGISTER_RAX + which));

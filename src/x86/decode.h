@@ -84,4 +84,7 @@ enum x86_depth {
 enum x86_decoding x86_decode(const uint8_t *bytes, size_t size, uint64_t address,
                              enum x86_depth depth, struct x86_instruction *instruction);
 
+/* For X86_REPEAT: whether the flags that an iteration has left allow another. */
+bool x86_repeat_goes_on(const struct x86_instruction *instruction, uint64_t flags);
+
 const char *x86_register_name(enum x86_register which);

@@ -3,6 +3,7 @@
 
 #include "cli/help.h"
 #include "cli/net.h"
+#include "cli/recordings.h"
 #include "doctor/doctor.h"
 
 #define PROGRAM "unstir"
@@ -29,6 +30,8 @@ static const struct command {
 } commands[] = {
     { "doctor", "", "", doctor, "show what this machine supports, and how to get the rest" },
     { "net", "", "", NULL, "run or inspect a virtual network's packet engine", net_main },
+    { "record", "", "", NULL, "run a command, and record it", record_main },
+    { "replay", "", "", NULL, "run a recording again, exactly", replay_main },
     { "help", "--help", "-h", help, "show this text" },
     { "version", "--version", "-V", version, "show the version" },
 };

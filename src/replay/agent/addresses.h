@@ -14,6 +14,7 @@
 #define AGENT_LOOKUP (AGENT_CODE + 0x080)
 #define AGENT_ENTER (AGENT_CODE + 0x180)
 #define AGENT_BATCH (AGENT_CODE + 0x300)
+#define AGENT_TRAP (AGENT_TRAPPED - 7)
 #define AGENT_TRAPPED (AGENT_CODE + 0x340)  /* follows the call that stops for the supervisor */
 #define AGENT_UNTRACED (AGENT_CODE + 0x380) /* follows the only call that does not */
 #define AGENT_C_CODE (AGENT_CODE + 0x400)

@@ -60,7 +60,6 @@ struct agent_orders {
     uint64_t tick_limit; /* the thread's ticks are this less the budget */
     uint32_t thread;
     uint32_t events_at, events_end;
-    uint32_t events_served;
     uint8_t fd_rights[KNOWN_FDS];
 };
 

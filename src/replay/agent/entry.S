@@ -109,7 +109,7 @@ AT(AGENT_BATCH)
     jmp trap
 
 /* Our seccomp filter turns this call into a stop. Unlike int3, that leaves signals alone. */
-AT(AGENT_TRAPPED - 7)
+AT(AGENT_TRAP)
 trap:
     mov $__NR_getpid, %eax
     syscall

@@ -192,16 +192,17 @@ static bool replay_exit(const struct exit *exit, uint64_t *result)
         return false;
 
     *result = event->result;
-    orders->events_at += (uint32_t)sizeof(struct event_item);
-    orders->events_served++;
-    while (orders->events_at < orders->events_end) {
-        const struct write_item *item = (const struct write_item *)(EVENTS + orders->events_at);
+    uint32_t at = orders->events_at + (uint32_t)sizeof(struct event_item);
+    while (at < orders->events_end) {
+        const struct write_item *item = (const struct write_item *)(EVENTS + at);
         if (item->header.type != ITEM_WRITE)
             break;
         size_t size = item->header.size - sizeof(item->address);
         copy((void *)item->address, item->bytes, size);
-        orders->events_at += (uint32_t)(sizeof(*item) + round_up(size, ITEM_ALIGNMENT));
+        at += (uint32_t)(sizeof(*item) + round_up(size, ITEM_ALIGNMENT));
     }
+    /* Last, so that the supervisor can take over an event whose write faults. */
+    orders->events_at = at;
     return true;
 }
 

@@ -89,3 +89,4 @@ uint64_t cache_before_budget_read(const struct cache *cache, uint64_t address);
 void cache_add_breakpoint(struct cache *cache, uint64_t pc);
 void cache_remove_breakpoint(struct cache *cache, uint64_t pc);
 bool cache_has_breakpoint(const struct cache *cache, uint64_t pc);
+bool cache_has_breakpoints(const struct cache *cache);

@@ -104,6 +104,11 @@ bool cache_has_breakpoint(const struct cache *cache, uint64_t pc)
     return false;
 }
 
+bool cache_has_breakpoints(const struct cache *cache)
+{
+    return cache->breakpoints.count > 0;
+}
+
 void cache_add_breakpoint(struct cache *cache, uint64_t pc)
 {
     if (cache_has_breakpoint(cache, pc))

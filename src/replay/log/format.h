@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define LOG_FILE_NAME "events"
@@ -132,6 +133,13 @@ struct event {
     uint64_t result;
     uint64_t timestamp; /* the time stamp counter; ITEM_CLOCK relates it to the clocks */
 };
+
+/* Otherwise it came between two instructions, at a moment that only its ticks tell. */
+static inline bool comes_from_instruction(const struct event *event)
+{
+    return event->kind == EVENT_SYSCALL || event->kind == EVENT_ENTER ||
+           event->kind == EVENT_INSTRUCTION;
+}
 
 struct span {
     uint64_t address, size, value;

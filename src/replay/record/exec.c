@@ -11,7 +11,7 @@
 #include "replay/record/files.h"
 #include "replay/record/recorder.h"
 
-#define STACK_ROOM (1024 * MIB)
+#define STACK_ROOM (65536 * MIB)
 #define STAT_START_BRK 47
 
 static uint16_t protection_of(const struct mapping *mapping)

@@ -80,6 +80,11 @@ static struct file *add_file(struct recorder *recorder, enum file_kind kind, int
 static bool cover(struct recorder *recorder, struct thread *thread, struct file *file,
                   uint64_t offset, uint64_t size)
 {
+    /* A debugger wants the symbols too, which are not mapped. */
+    if (file->kind == FILE_PROGRAM) {
+        size = MAX(offset + size, (uint64_t)file->status.st_size);
+        offset = 0;
+    }
     if (file->id >= FILE_ID_LIMIT || offset + size > FILE_SIZE_LIMIT)
         recorder_stop(recorder, thread, "its mapping of %s is beyond what a recording can hold",
                       file->path);
@@ -155,13 +160,26 @@ static struct file *open_mapped(struct recorder *recorder, struct thread *thread
                     path);
 }
 
+void files_map_zeros(struct recorder *recorder, struct thread *thread, struct map *map)
+{
+    map->offset = 0;
+    if (!(map->flags & MAPPED_SHARED))
+        return;
+    struct stat status = { .st_size = (off_t)map->size };
+    struct file *file = add_file(recorder, FILE_ANONYMOUS, -1, &status, "shared memory");
+    file->is_mapped = file->is_recent = true;
+    map->file = file->id;
+    if (file->id >= FILE_ID_LIMIT || map->size > FILE_SIZE_LIMIT)
+        recorder_stop(recorder, thread, "its shared memory is beyond what a recording can hold");
+}
+
 void files_map(struct recorder *recorder, struct thread *thread, int fd, struct map *map)
 {
     char link[FD_PATH_SIZE];
     struct stat status, access;
     if (stat(fd_path(thread, fd, link), &status) != 0 ||
         (S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 5))) {
-        map->offset = 0; /* /dev/zero */
+        files_map_zeros(recorder, thread, map);
         return;
     }
     bool is_shared = map->flags & MAPPED_SHARED;
@@ -237,7 +255,7 @@ bool files_map_segment(struct recorder *recorder, struct thread *thread, int seg
 void files_extend(struct recorder *recorder, struct thread *thread, const struct area *area)
 {
     struct file *file = files_find_id(recorder->files, area->file);
-    if (file && file->kind != FILE_SEGMENT)
+    if (file && file->fd >= 0)
         cover(recorder, thread, file, area->offset, area->end - area->start);
 }
 

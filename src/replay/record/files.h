@@ -24,6 +24,7 @@ void files_free(struct files *files);
 
 /* These log a file as far as the map reaches, and complete the map. */
 void files_map(struct recorder *recorder, struct thread *thread, int fd, struct map *map);
+void files_map_zeros(struct recorder *recorder, struct thread *thread, struct map *map);
 /* For a file that exec() mapped; `fd` is our own. */
 void files_map_loaded(struct recorder *recorder, struct thread *thread, int fd, const char *path,
                       struct map *map);

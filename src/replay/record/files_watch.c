@@ -12,7 +12,7 @@
 
 void files_publish(struct recorder *recorder, const struct file *file)
 {
-    if (file->is_mapped && file->kind != FILE_SEGMENT)
+    if (file->is_mapped && file->fd >= 0)
         cache_config(recorder->cache)->mapped_inodes[file->status.st_ino % INODE_SLOTS] |=
             (uint8_t)(FD_MAY_WRITE | (file->agreed ? FD_MAY_READ : 0));
 }
@@ -66,6 +66,8 @@ static void check_segment(struct recorder *recorder, const struct thread *thread
 void files_check(struct recorder *recorder, const struct thread *thread, struct file *file)
 {
     struct stat now;
+    if (file->kind == FILE_ANONYMOUS)
+        return;
     if (file->kind == FILE_SEGMENT) {
         check_segment(recorder, thread, file);
     } else if (file->must_not_change) {

@@ -73,7 +73,9 @@ void after_mmap(struct recorder *recorder, struct thread *thread)
         map.flags |= MAPPED_SHARED;
     else if ((flags & MAP_TYPE) != MAP_PRIVATE)
         recorder_stop(recorder, thread, "mmap with MAP_DROPPABLE is not supported");
-    if (!(flags & MAP_ANONYMOUS)) {
+    if (flags & MAP_ANONYMOUS) {
+        files_map_zeros(recorder, thread, &map);
+    } else {
         map.offset = call->args[5];
         files_map(recorder, thread, (int)call->args[4], &map);
     }

@@ -8,7 +8,8 @@
 enum file_kind {
     FILE_PROGRAM, /* mapped as it is, and watched */
     FILE_COPIED,
-    FILE_SEGMENT, /* System V shared memory */
+    FILE_SEGMENT,   /* System V shared memory */
+    FILE_ANONYMOUS, /* shared memory that only a fork passes on */
 };
 
 struct file {

@@ -186,6 +186,7 @@ bool record_run(const struct record_options *options, int fd, struct record_outc
         close(fd);
     } else {
         struct sigaction saved[COUNT_OF(caught_signals)];
+        outcome->has_begun = true;
         forward_to = recorder.root;
         catch_signals(saved);
         recorder.log = log_writer_open(fd, options->size_limit);

@@ -26,6 +26,7 @@ struct record_options {
 
 struct record_outcome {
     int status;           /* the command's, as from wait() */
+    bool has_begun;       /* there is a recording, whole or not */
     bool cannot_run;      /* after a failure: the command could not be started */
     bool was_interrupted; /* the recorder itself was told to end */
 };
