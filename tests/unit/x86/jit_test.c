@@ -28,7 +28,7 @@
 #define PAGE 4096
 
 static const struct jit_map maps[1];
-static uint64_t helpers[2];
+static uint64_t helpers[BPF_FUNC_loop + 1];
 static struct arena arena;
 static void *room;
 
@@ -105,6 +105,13 @@ TEST(atomics_lose_nothing_between_threads)
     assert_int_equal(words[1], 2 * ROUNDS);
 }
 
+/* Two threads on a busy machine may never meet inside it. */
+TEST(the_retried_cmpxchg_is_locked)
+{
+    struct jit_code code = compile(PROGRAM(ATOMIC(1, 0, 2, BPF_OR | BPF_FETCH), EXIT));
+    assert_non_null(memmem(code.bytes, code.size, "\xf0\x4c\x0f\xb1", 4));
+}
+
 TEST(frames_are_as_deep_as_their_pointers_reach)
 {
     assert_int_equal(depth_of(PROGRAM(LOAD(0, 1, -64), EXIT)), 0);
@@ -118,6 +125,13 @@ TEST(frames_are_as_deep_as_their_pointers_reach)
                      56);
     assert_int_equal(
         depth_of(PROGRAM(MOVE(1, 10), UNLESS_ZERO(2, 1), SET(1, 0), STORE(1, -32, 2), EXIT)), 32);
+}
+
+TEST(a_callback_deepens_the_frame_that_it_is_given)
+{
+    assert_int_equal(depth_of(PROGRAM(WIDE(2, BPF_PSEUDO_FUNC, 4), MOVE(3, 10),
+                                      HELPER(BPF_FUNC_loop), EXIT, STORE(2, -24, 1), EXIT)),
+                     24);
 }
 
 TEST(an_unbounded_pointer_gets_the_largest_frame)
@@ -179,7 +193,7 @@ TEST(bad_programs_are_refused_with_place_and_cause)
         { PROGRAM(RAW(JIT_LOAD_WIDE)), "lacks its second half" },
         { PROGRAM(WIDE(1, BPF_PSEUDO_MAP_IDX_VALUE, JIT_CONTEXT_MAP), EXIT), "no map 32767" },
         { PROGRAM(HELPER(0), EXIT), "helper 0 is not available" },
-        { PROGRAM(HELPER(2), EXIT), "helper 2 is not available" },
+        { PROGRAM(HELPER(999), EXIT), "helper 999 is not available" },
         { PROGRAM(CALL(-2), EXIT), "its target, -1, is not an instruction" },
         { PROGRAM(UNLESS_ZERO(1, 1), WIDE(1, 0, 0), EXIT), "its target, 2, is not an instruction" },
         { PROGRAM(CALL(2), UNLESS_ZERO(1, 1), EXIT, EXIT), "the jump leaves its function" },
@@ -200,14 +214,16 @@ int main(void)
         cmocka_unit_test(the_context_outlasts_calls),
         cmocka_unit_test(may_goto_ends_an_endless_loop),
         cmocka_unit_test(atomics_lose_nothing_between_threads),
+        cmocka_unit_test(the_retried_cmpxchg_is_locked),
         cmocka_unit_test(frames_are_as_deep_as_their_pointers_reach),
+        cmocka_unit_test(a_callback_deepens_the_frame_that_it_is_given),
         cmocka_unit_test(an_unbounded_pointer_gets_the_largest_frame),
         cmocka_unit_test(a_function_saves_only_what_it_writes),
         cmocka_unit_test(a_jump_is_short_as_far_as_it_can_be),
         cmocka_unit_test(the_size_does_not_depend_on_addresses),
         cmocka_unit_test(bad_programs_are_refused_with_place_and_cause),
     };
-    helpers[1] = (uintptr_t)weigh_arguments;
+    helpers[1] = helpers[BPF_FUNC_loop] = (uintptr_t)weigh_arguments;
     room = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     arena_free(&arena);
