@@ -1,10 +1,24 @@
 """The rows about probes inside a process."""
 
-from measure import PROGRAMS, added_to_workload, bpftrace, dtrace, elapsed_ms
+from measure import (
+    PROGRAMS,
+    Command,
+    added_to_workload,
+    bpftrace,
+    dtrace,
+    elapsed_ms,
+    read_workload,
+    run,
+)
 from rows import Row, Target
 
 LOOP = str(PROGRAMS / "call_loop")
 COUNT = " { @ = count(); }"
+
+
+def with_uprobes(program: str) -> Command:
+    """These rows compare the kernel's probes, which are all that bpftrace has."""
+    return dtrace(program)
 
 
 def added_by_count(name: str, work: str, probe: str, their_probe: str, loop: str) -> Row:
@@ -12,7 +26,7 @@ def added_by_count(name: str, work: str, probe: str, their_probe: str, loop: str
         name,
         f"time added by count() to {work}",
         "ns",
-        added_to_workload(dtrace(probe + COUNT), [LOOP, loop]),
+        added_to_workload(with_uprobes(probe + COUNT), [LOOP, loop]),
         added_to_workload(bpftrace(their_probe + COUNT), [LOOP, loop]),
         Target("<=", 1),
     )
@@ -29,9 +43,16 @@ def added_to_entry(name: str, instruction: str) -> Row:
     )
 
 
-MANY = dtrace("pid$target:a.out:many_*:entry" + COUNT)
+MANY = with_uprobes("pid$target:a.out:many_*:entry" + COUNT)
 THEIR_MANY = bpftrace(f"uprobe:{LOOP}:many_*" + COUNT)
-LIBC = dtrace("pid$target:libc::entry { @[probefunc] = count(); }")
+LIBC = with_uprobes("pid$target:libc::entry { @[probefunc] = count(); }")
+LOAD = [str(PROGRAMS / "load_loop"), "libz.so.1", "zlibVersion"]
+LATE = [*with_uprobes("pid$target:libz:zlibVersion:entry" + COUNT), "-Z"]
+
+
+def bare_load_ns() -> float:
+    return read_workload(run(LOAD).stdout).each_ns
+
 
 USER_ROWS = [
     added_by_count(
@@ -55,5 +76,13 @@ USER_ROWS = [
         elapsed_ms([*LIBC, "-c", f"{LOOP} many"], "exit"),
         elapsed_ms([*MANY, "-c", f"{LOOP} many"], " 300\n"),
         Target("<=", 1000, is_absolute=True),
+    ),
+    Row(
+        "dlopen",
+        "time added to a dlopen() that waits for dtrace; the other column is a bare one",
+        "ns",
+        added_to_workload(LATE, LOAD),
+        bare_load_ns,
+        None,
     ),
 ]
