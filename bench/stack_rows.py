@@ -9,39 +9,41 @@ from measure import PROGRAMS, MeasurementError, Sampler, dtrace, read_workload, 
 from rows import Row, Target
 
 RATE_HZ = 997
-SECONDS = 2
-WORKLOAD = [str(PROGRAMS / "stack_loop"), str(SECONDS)]
+WORKLOAD = str(PROGRAMS / "stack_loop")
+REPORT_SECONDS = 2
+# A host's noise comes in spells, so many short turns compare better than a few long ones.
+TURN_SECONDS = 0.25
 DEPTH = 30
 
 # Gives all that the workload and the report printed, and the samples that reached `_start`.
-Profiler = Callable[[], tuple[str, int]]
+Profiler = Callable[[float], tuple[str, int]]
 
 
 def count_whole(lines: list[tuple[str, str]]) -> int:
     return sum(int(count) for count, stack in lines if stack.count("descend") > DEPTH)
 
 
-def with_dtrace() -> tuple[str, int]:
+def with_dtrace(seconds: float) -> tuple[str, int]:
     program = f"profile-{RATE_HZ} /pid == $target/ {{ @[ustack()] = count(); }}"
-    result = run([*dtrace(program), "-x", "oformat=folded", "-c", " ".join(WORKLOAD)])
+    result = run([*dtrace(program), "-x", "oformat=folded", "-c", f"{WORKLOAD} {seconds}"])
     output = result.stdout + result.stderr
     lines = re.findall(r"^\S*`_start;(.*) (\d+)$", output, re.MULTILINE)
     return output, count_whole([(count, stack) for stack, count in lines])
 
 
-def with_perf() -> tuple[str, int]:
+def with_perf(seconds: float) -> tuple[str, int]:
     """Spared two slow things that dtrace does not do: caching binaries and finding inlines."""
     with tempfile.TemporaryDirectory() as directory:
         data = f"{directory}/perf.data"
         record = ["record", "-qN", "-e", "cpu-clock", "-F", str(RATE_HZ), "--call-graph", "dwarf"]
-        output = run(["perf", *record, "--no-bpf-event", "-o", data, *WORKLOAD]).stdout
+        output = run(["perf", *record, "--no-bpf-event", "-o", data, WORKLOAD, str(seconds)]).stdout
         report = ["report", "--stdio", "--no-children", "--no-inline", "-i", data]
         output += run(["perf", *report, "-g", "folded,0,caller,count"]).stdout
     return output, count_whole(re.findall(r"^(\d+) _start;(.*)$", output, re.MULTILINE))
 
 
-def profile(profiler: Profiler) -> str:
-    output, samples = profiler()
+def profile(profiler: Profiler, seconds: float) -> str:
+    output, samples = profiler(seconds)
     if samples < 0.8 * RATE_HZ * read_workload(output).calls / 1000:
         raise MeasurementError(f"{profiler.__name__} found only {samples} whole stacks")
     return output
@@ -49,8 +51,8 @@ def profile(profiler: Profiler) -> str:
 
 def slowdown_percent(profiler: Profiler) -> Sampler:
     def sample() -> float:
-        bare = read_workload(run(WORKLOAD).stdout)
-        return (read_workload(profile(profiler)).each_ns - bare.each_ns) / 1e7
+        bare = read_workload(run([WORKLOAD, str(TURN_SECONDS)]).stdout)
+        return (read_workload(profile(profiler, TURN_SECONDS)).each_ns - bare.each_ns) / 1e7
 
     return sample
 
@@ -58,8 +60,8 @@ def slowdown_percent(profiler: Profiler) -> Sampler:
 def report_ms(profiler: Profiler) -> Sampler:
     def sample() -> float:
         start = time.perf_counter()
-        profile(profiler)
-        return (time.perf_counter() - start - SECONDS) * 1000
+        profile(profiler, REPORT_SECONDS)
+        return (time.perf_counter() - start - REPORT_SECONDS) * 1000
 
     return sample
 
@@ -72,7 +74,7 @@ STACK_ROWS = [
         slowdown_percent(with_dtrace),
         slowdown_percent(with_perf),
         Target("<=", 1),
-        repetitions=5,
+        repetitions=31,
     ),
     Row(
         "report",

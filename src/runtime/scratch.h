@@ -27,6 +27,7 @@ struct scratch {
     /* A loop keeps its state here, where the verifier does not follow values, so it converges. */
     uint64_t loop[LOOP_WORDS];
     struct unwinding unwinding;
+    struct stack_window window;
     uint64_t fault_statement;
     struct fault_report handled_fault; /* ERROR's arguments, which a fault in ERROR leaves alone */
     struct record_header fault_header;

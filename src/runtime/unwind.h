@@ -202,3 +202,12 @@ struct unwinding {
     uint64_t trampoline, returns; /* of the kernel's return probes, and their list */
     uint64_t ticket, piece_count, copy_from, copy_end;
 };
+
+#define WINDOW_SIZE 1024
+
+/* A probe's copy of the part of the stack that it is walking. */
+struct stack_window {
+    uint64_t start;
+    uint64_t reach;                 /* it holds the words that start less far in than this */
+    uint8_t bytes[WINDOW_SIZE + 8]; /* the verifier knows only that a word starts in it */
+};

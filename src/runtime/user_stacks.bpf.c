@@ -45,8 +45,23 @@ struct walk_place {
 
 WALKER bool walker_read(struct walk_place *place, void *to, uint64_t size, uint64_t address)
 {
-    (void)place;
-    return read_user(to, size, address) == 0;
+    const struct stack_window *window = &place->scratch.window;
+    if (size != STACK_WORD || address - window->start >= window->reach)
+        return read_user(to, size, address) == 0;
+    *(uint64_t *)to =
+        MEMBER(uint64_t, window->bytes, walker_mask(address - window->start, WINDOW_SIZE - 1));
+    return true;
+}
+
+/* One read serves several frames. It stays within a page, since the next may be absent. */
+INLINE void move_window(struct walk_place *place, uint64_t address)
+{
+    struct stack_window *window = &place->scratch.window;
+    if (address - window->start < window->reach)
+        return;
+    window->start = address & -(uint64_t)WINDOW_SIZE;
+    bool is_read = read_user(window->bytes, WINDOW_SIZE, window->start) == 0;
+    window->reach = is_read ? WINDOW_SIZE - STACK_WORD + 1 : 0;
 }
 
 WALKER const union unwind_node *walker_node(struct walk_place *place, uint32_t number)
@@ -167,9 +182,12 @@ INLINE enum walk_outcome advance(struct walk_place *place, struct unwinding *sta
         if (outcome != WALK_WHOLE)
             return outcome;
     }
-    return state->region.table == TABLE_PENDING
-               ? WALK_OUT_OF_DATE
-               : unwind_step(place, state, recall_rule(place, state));
+    if (state->region.table == TABLE_PENDING)
+        return WALK_OUT_OF_DATE;
+    struct unwind_rule rule = recall_rule(place, state);
+    if (rule.kind == RULE_OFFSET && rule.base == UNWIND_RSP)
+        move_window(place, state->registers[UNWIND_RSP] + (uint64_t)rule.offset - STACK_WORD);
+    return unwind_step(place, state, rule);
 }
 
 static long walking_callback(uint32_t round, struct walk_place **context)
@@ -327,6 +345,7 @@ ROUTINE rt_user_stack(struct scratch *scratch, uint64_t offset, uint64_t most_fr
     state->most_frames = most_frames;
     state->flags = flags | WALK_NEEDS_TABLES;
     state->count = 0;
+    scratch->window.reach = 0;
     *word_at(scratch, offset) = 0;
     find_process(state);
     bool is_64_bit = start_walk(state);
@@ -362,6 +381,7 @@ ROUTINE rt_user_owner(struct scratch *scratch, uint64_t address)
     state->registers[UNWIND_RIP] = address + 1;
     state->footing = FOOTING_INSTRUCTION;
     state->flags = 0;
+    scratch->window.reach = 0;
     find_process(state);
     if (!state->mm)
         return OWNER_IS_PID | state->pid;
