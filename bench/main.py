@@ -9,6 +9,7 @@ from pathlib import Path
 
 from measure import MeasurementError, run
 from net_rows import NET_ROWS
+from record_rows import RECORD_ROWS
 from rows import KERNEL_ROWS, Row
 from stack_rows import STACK_ROWS
 from user_rows import USER_ROWS
@@ -18,6 +19,7 @@ ROWS = [
     *USER_ROWS,
     *NET_ROWS,
     *STACK_ROWS,
+    *RECORD_ROWS,
 ]
 LINE = "{:<10} {:>4}  {:>26}  {:>28}  {:>7}  {:>11}  {}"
 TRACEFS = "/sys/kernel/tracing"

@@ -21,12 +21,14 @@ from measure import (
 class Target:
     """A bound on ours / theirs, or on ours alone."""
 
-    relation: Literal["<=", ">="]
+    relation: Literal["<=", ">=", "within"]
     bound: float
     is_absolute: bool = False
 
     def is_met(self, ours: float, theirs: float) -> bool:
         limit = self.bound if self.is_absolute else self.bound * theirs
+        if self.relation == "within":
+            return ours <= limit and theirs <= self.bound * ours
         return ours <= limit if self.relation == "<=" else ours >= limit
 
 

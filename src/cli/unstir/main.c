@@ -32,6 +32,9 @@ static const struct command {
     { "net", "", "", NULL, "run or inspect a virtual network's packet engine", net_main },
     { "record", "", "", NULL, "run a command, and record it", record_main },
     { "replay", "", "", NULL, "run a recording again, exactly", replay_main },
+    { "ls", "", "", NULL, "list recordings", ls_main },
+    { "ps", "", "", NULL, "list the processes of a recording", ps_main },
+    { "dump", "", "", NULL, "list the events of a recording", dump_main },
     { "help", "--help", "-h", help, "show this text" },
     { "version", "--version", "-V", version, "show the version" },
 };

@@ -180,9 +180,12 @@ void emit_check(struct translator *translator, uint64_t pc, const uint8_t *bytes
     spill(code, RCX);
     X86_EMIT(code, 0x9f, 0x0f, 0x90, 0xc0); /* lahf; seto al */
     x86_set(code, RCX, pc);
-    size_t step = size < sizeof(uint32_t) ? 1 : sizeof(uint32_t);
-    for (size_t done = 0; done < size; done += step) {
-        size_t at = MIN(done, size - step);
+    /* Aligned, since a program may have asked for faults on all else. */
+    for (size_t at = 0, step; at < size; at += step) {
+        for (step = sizeof(uint32_t); (pc + at) % step || step > size - at;)
+            step /= 2;
+        if (step == sizeof(uint16_t))
+            X86_EMIT(code, 0x66);
         X86_EMIT(code, step == 1 ? 0x80 : 0x81, 0x79, (uint8_t)at); /* cmp [rcx + at], ... */
         x86_emit(code, bytes + at, step);
         x86_branch(code, X86_IF_NOT_ZERO, stale);
