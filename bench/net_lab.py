@@ -47,7 +47,11 @@ def feed(command: Command, text: str) -> None:
 def background(command: Command, ready: str) -> Iterator[subprocess.Popen[bytes]]:
     """Runs a command from when it prints `ready` to the end of the block, unless stopped sooner."""
     with subprocess.Popen(
-        command, bufsize=0, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        command,
+        bufsize=0,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
     ) as process:
         try:
             assert process.stdout
@@ -96,7 +100,9 @@ class Lab:
 
     def counter(self, side: str, direction: str, name: str) -> int:
         rows = json.loads(run(self.net(side, "--json", "counters", f"guest-{side}")).stdout)
-        return sum(row["value"] for row in rows if (row["direction"], row["counter"]) == (direction, name))
+        return sum(
+            row["value"] for row in rows if (row["direction"], row["counter"]) == (direction, name)
+        )
 
     def use_kernel_overlay(self, mtu: int) -> None:
         """Puts routing, VXLAN and nftables in the place of the engines, on the same devices."""

@@ -32,7 +32,9 @@ def thousands_a_second(protocol: str) -> Work:
 def counted_stream(lab: Lab) -> float:
     """With a count of the hits on both hosts, which must agree with the engines' own."""
     probes = ",".join(f"unstir{lab.engine(side)}:::uft-hit" for side in "ab")
-    with background(dtrace(f'BEGIN {{ printf("ready\\n"); }} {probes} {{ @ = count(); }}'), "ready") as tracer:
+    with background(
+        dtrace(f'BEGIN {{ printf("ready\\n"); }} {probes} {{ @ = count(); }}'), "ready"
+    ) as tracer:
         rate = stream(lab)
         counted = int(stop(tracer).split()[-1])
     hits = sum(
@@ -100,8 +102,12 @@ NET_ROWS = [
     beside_vxlan("whole9000", f"{WHOLE} 9000", "Gb/s", stream, 9000, True, 1.25),
     beside_vxlan("wire1500", f"{WIRE} 1500", "Gb/s", stream, 1500, False, 1),
     beside_vxlan("wire9000", f"{WIRE} 9000", "Gb/s", stream, 9000, False, 1),
-    beside_vxlan("udp", "18-byte datagrams received", "k/s", thousands_a_second("udp"), 1500, True, 1.25),
-    beside_vxlan("connect", "new TCP connections", "k/s", thousands_a_second("tcp"), 1500, True, None),
+    beside_vxlan(
+        "udp", "18-byte datagrams received", "k/s", thousands_a_second("udp"), 1500, True, 1.25
+    ),
+    beside_vxlan(
+        "connect", "new TCP connections", "k/s", thousands_a_second("tcp"), 1500, True, None
+    ),
     hit_row("hit", "kernel", 1000, 1.5),
     hit_row("hit-user", "user", 1000, 1.5),
     hit_row("hit-all", "kernel", 500_000, None),

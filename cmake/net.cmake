@@ -37,3 +37,14 @@ add_rigged(bench_programs bench/programs net_hits_without_probes
 target_compile_definitions(net_hits_without_probes PRIVATE WITHOUT_PROBES)
 target_include_directories(net_hits_without_probes SYSTEM PRIVATE ${generated}/net)
 set_target_properties(net_hits_without_probes PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+add_rigged(test_programs tests/programs net_million tests/programs/net/net_million.c)
+target_link_libraries(net_packets_fuzz PRIVATE net_support)
+link_folder(net_packets_fuzz net _checked)
+
+# The unit names the program by its path, which is known only when the prefix is.
+install(CODE "
+    set(program \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}/unstir\")
+    configure_file(${PROJECT_SOURCE_DIR}/etc/unstir-net.service.in ${generated}/unstir-net.service @ONLY)")
+install(FILES ${generated}/unstir-net.service DESTINATION lib/systemd/system)
+install(FILES etc/net.conf DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)

@@ -4,9 +4,10 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("building", "disks", "harness")
+pytest.register_assert_rewrite("building", "disks", "harness", "lab")
 
 from harness import IN_GUEST  # noqa: E402
+from lab import Lab  # noqa: E402
 
 
 def belongs_here(item):
@@ -36,3 +37,10 @@ def script(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def lab(request):
+    """A fresh lab of `unstir net`. An indirect parameter holds options for `lab up`."""
+    with Lab(*getattr(request, "param", "").split()) as built:
+        yield built

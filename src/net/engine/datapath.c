@@ -114,8 +114,8 @@ static bool try_uft(struct passage *passage)
         WRITE_ONCE(entry->epoch, 0);
         return false;
     }
-    if (flow_has_died(&port->flows, flow, passage->engine->now_ns) ||
-        reopens(&port->flows, flow, packet->facts.tcp_flags))
+    /* A SYN may start a new connection, and with it new state in the layers. */
+    if (is_opening(packet) || flow_has_died(&port->flows, flow, passage->engine->now_ns))
         return false;
     FIRE(UFT_HIT, passage->direction, port->shared->name, &entry->key.flow, entry->epoch,
          entry->last_hit_ns);

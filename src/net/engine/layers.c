@@ -300,12 +300,12 @@ static void begin(struct walk *walk, unsigned direction, const struct packet *pa
     walk->arrived = walk->tracked = packet->has_quote ? flow_reverse(&packet->quote.key) : *key;
     walk->is_recordable =
         key->flow.family && (!flow_is_icmp(&key->flow) || flow_is_echo(&key->flow));
-    walk->is_opening = (packet->facts.tcp_flags & (TCP_SYN | TCP_ACK)) == TCP_SYN;
+    walk->is_opening = is_opening(packet);
     walk->subject.peer_vni = peer_vni(walk);
 
     uint32_t flow = flow_find(flows, direction, &walk->tracked);
     if (flow && !flow_has_died(flows, flow, walk->engine->now_ns) &&
-        !reopens(flows, flow, packet->facts.tcp_flags)) {
+        !(walk->is_opening && flow_is_finished(flows, flow))) {
         walk->known = flow;
         walk->firewall = flow_record(flows, flow)->firewall;
         walk->nat = flow_record(flows, flow)->nat;

@@ -53,8 +53,7 @@ void walk_layers(struct walk *walk, unsigned direction, const struct packet *pac
 /* After a walk that passed. Gives the flow; or 0, and a verdict that says why. */
 uint32_t walk_record(struct walk *walk);
 
-/* A SYN that starts a new connection where one has ended. */
-static inline bool reopens(const struct flow_table *flows, uint32_t flow, uint8_t tcp_flags)
+static inline bool is_opening(const struct packet *packet)
 {
-    return (tcp_flags & (TCP_SYN | TCP_ACK | TCP_RST)) == TCP_SYN && flow_is_finished(flows, flow);
+    return (packet->facts.tcp_flags & (TCP_SYN | TCP_ACK | TCP_RST)) == TCP_SYN;
 }

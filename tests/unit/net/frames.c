@@ -16,6 +16,42 @@ struct prefix ip(const char *text)
     return address;
 }
 
+struct spec udp(const char *src, unsigned src_port, const char *dst, unsigned dst_port)
+{
+    return (struct spec){ ip(src),   ip(dst), PROTOCOL_UDP, (uint16_t)src_port, (uint16_t)dst_port,
+                          .size = 32 };
+}
+
+struct spec tcp(const char *src, unsigned src_port, const char *dst, unsigned dst_port,
+                uint8_t flags)
+{
+    return (struct spec){ ip(src), ip(dst), PROTOCOL_TCP, (uint16_t)src_port, (uint16_t)dst_port,
+                          flags };
+}
+
+struct spec icmp(const char *src, const char *dst, uint8_t type, uint16_t identifier)
+{
+    uint8_t protocol = ip(src).family == AF_INET ? PROTOCOL_ICMP : PROTOCOL_ICMP6;
+    return (struct spec){ ip(src), ip(dst), protocol, identifier, .flags = type, .size = 32 };
+}
+
+struct spec reversed(struct spec spec)
+{
+    struct spec back = spec;
+    back.src = spec.dst;
+    back.dst = spec.src;
+    back.src_port = spec.dst_port;
+    back.dst_port = spec.src_port;
+    return back;
+}
+
+struct spec sized(struct spec spec, uint32_t ip_size)
+{
+    spec.size = ip_size - (spec.src.family == AF_INET ? IPV4_SIZE : IPV6_SIZE) - spec.extras_size -
+                (spec.protocol == PROTOCOL_TCP ? TCP_SIZE + (spec.mss ? 4U : 0) : UDP_SIZE);
+    return spec;
+}
+
 static void set(uint8_t *at, size_t value)
 {
     at[0] = (uint8_t)(value >> 8);

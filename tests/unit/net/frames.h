@@ -28,6 +28,16 @@ struct frame {
 
 struct prefix ip(const char *text);
 
+struct spec udp(const char *src, unsigned src_port, const char *dst, unsigned dst_port);
+struct spec tcp(const char *src, unsigned src_port, const char *dst, unsigned dst_port,
+                uint8_t flags);
+/* Of the addresses' IP version. */
+struct spec icmp(const char *src, const char *dst, uint8_t type, uint16_t identifier);
+/* The same packet, with its ends exchanged. */
+struct spec reversed(struct spec spec);
+/* The same packet, with as much data as makes an IP packet of that size. */
+struct spec sized(struct spec spec, uint32_t ip_size);
+
 void frame_build(struct frame *frame, const struct spec *spec);
 /* Keeps that part of the IP payload of a frame that has no extras. */
 void frame_fragment(struct frame *frame, uint32_t offset, uint32_t size, bool has_more);

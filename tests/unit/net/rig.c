@@ -155,7 +155,7 @@ uint32_t rig_run_program(const struct rig *rig, enum program program, struct fra
                 .data_size_out = sizeof(frame->bytes));
     /* The kernel refuses a frame that is too short for the IP header which it promises. */
     if (bpf_prog_test_run_opts(fastpath_program(rig->fastpath, program), &run))
-        return UINT32_MAX;
+        return RUN_REFUSED;
     frame->length = run.data_size_out;
     *elapsed_ns = run.duration;
     return run.retval;

@@ -7,6 +7,14 @@
 
 #define MOST_SENT 64
 #define VNI 100
+#define RUN_REFUSED 1000 /* no verdict of tc */
+
+#define GUEST "192.0.2.11"
+#define GUEST6 "2001:db8::11"
+#define PEER "192.0.2.12"
+#define PEER6 "2001:db8::12"
+#define OUTSIDER "203.0.113.9"
+#define OUTSIDER6 "2001:db8:ffff::9"
 
 /* Port "a", in slot 0. A test's own lines go on from its section. */
 #define BASE_CONFIG                                                     \
