@@ -97,7 +97,7 @@ static bool read_augmentation(struct frame_family *family, const char *letters, 
         else if (*letters == 'P')
             read_encoded(&data, (uint8_t)read_le(&data, 1));
         else if (*letters == 'L')
-            read_le(&data, 1);
+            family->handlers_encoding = (uint8_t)read_le(&data, 1);
         else if (*letters == 'S')
             family->is_signal_frame = true;
         else
@@ -133,10 +133,20 @@ static const struct frame_family *family_at(struct indexer *indexer, uint64_t of
     struct table_entry *slot =
         table_slot(&indexer->passing, &indexer->families, &offset, sizeof(offset));
     struct reader rest = { indexer->section.bytes + offset, indexer->section.size - offset };
-    struct frame_family family = { 0 };
+    struct frame_family family = { .handlers_encoding = DW_EH_PE_omit };
     if (!slot->value && read_family(read_entry(&rest), &family))
         slot->value = arena_copy(&indexer->file->arena, &family, sizeof(family));
     return slot->value;
+}
+
+static uint64_t read_handlers(const struct indexer *indexer, const struct frame_family *family,
+                              struct reader data)
+{
+    struct reader ahead = data;
+    if (family->handlers_encoding == DW_EH_PE_omit ||
+        !read_encoded(&ahead, family->handlers_encoding))
+        return 0;
+    return read_address(&data, family->handlers_encoding, &indexer->section);
 }
 
 static bool add_entry(struct indexer *indexer, struct reader entry)
@@ -152,13 +162,13 @@ static bool add_entry(struct indexer *indexer, struct reader entry)
     uint64_t end = start + read_encoded(&entry, family->address_encoding);
     /* It ends with a system call, and a probe in that sees the address after it. */
     end += family->is_signal_frame;
-    if (family->has_augmentation)
-        read_block(&entry);
+    uint64_t handlers =
+        family->has_augmentation ? read_handlers(indexer, family, read_block(&entry)) : 0;
     if (entry.truncated || end < start)
         return false;
     if (start && end > start)
         VEC_PUSH(&indexer->file->arena, indexer->file->frames,
-                 (struct frame_description){ start, end, family, entry.at, entry.left });
+                 (struct frame_description){ start, end, family, entry.at, entry.left, handlers });
     return true;
 }
 
@@ -228,6 +238,28 @@ const struct frame_description *eh_frame_at(struct elf_file *file, uint64_t addr
 {
     const struct frame_description *next = eh_frame_from(file, address);
     return next && next->start <= address ? next : NULL;
+}
+
+bool eh_frame_landing_pads(const struct frame_description *description, struct reader handlers,
+                           struct arena *arena, landing_pads *pads)
+{
+    struct elf_section section = { description->handlers, handlers.at, handlers.left };
+    uint8_t encoding = (uint8_t)read_le(&handlers, 1);
+    uint64_t base = encoding == DW_EH_PE_omit ? description->start
+                                              : read_address(&handlers, encoding, &section);
+    if (read_le(&handlers, 1) != DW_EH_PE_omit)
+        read_uleb(&handlers); /* where the types are */
+    encoding = (uint8_t)read_le(&handlers, 1);
+    struct reader calls = read_block(&handlers);
+    while (calls.left && !calls.truncated) {
+        read_encoded(&calls, encoding); /* the start and length of the code that may throw */
+        read_encoded(&calls, encoding);
+        uint64_t pad = read_encoded(&calls, encoding);
+        read_uleb(&calls); /* the action */
+        if (pad)
+            VEC_PUSH(arena, pads, base + pad);
+    }
+    return !calls.truncated;
 }
 
 enum stack_top eh_frame_stack_top(struct elf_file *file, uint64_t address)

@@ -12,7 +12,7 @@
 struct frame_family {
     uint64_t code_unit;
     int64_t data_unit;
-    uint8_t address_encoding;
+    uint8_t address_encoding, handlers_encoding;
     bool has_augmentation, is_signal_frame;
     struct reader instructions;
 };
@@ -23,6 +23,7 @@ struct frame_description {
     const struct frame_family *family;
     const uint8_t *instructions;
     size_t size;
+    uint64_t handlers; /* the address of its table of exception handlers (LSDA), or 0 */
 };
 
 struct frame_descriptions {
@@ -38,6 +39,12 @@ const struct frame_description *eh_frame_from(struct elf_file *file, uint64_t ad
 
 /* The one that covers the address, or NULL. */
 const struct frame_description *eh_frame_at(struct elf_file *file, uint64_t address);
+
+typedef VEC(uint64_t) landing_pads;
+
+/* Appends where exceptions resume, given the bytes at its `handlers`. False if they are damaged. */
+bool eh_frame_landing_pads(const struct frame_description *description, struct reader handlers,
+                           struct arena *arena, landing_pads *pads);
 
 /* A rule holds from its address to that of the next row. */
 struct unwind_row {

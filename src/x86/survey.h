@@ -45,6 +45,14 @@ struct surveyed {
     bool enters_kernel, touches_memory;
     bool changes_arguments; /* writes the stack pointer, or a register that passes an argument */
     bool may_see_return_address;
+    bool is_nop;
+    bool is_movable;             /* a copy elsewhere can be made to do the same */
+    bool computes_sum;           /* add, sub, or a lea that is not counted from rip */
+    bool copies_register;        /* from operand.base */
+    bool loads_table_entry;      /* 32 bits, through an index */
+    uint8_t modrm_at;            /* the offset of its ModRM byte, or 0 */
+    uint8_t relative_at;         /* the offset of a displacement that is counted from rip, or 0 */
+    uint16_t written_registers;  /* a bit for each */
     const char *uprobe_obstacle; /* why it must not have one, or NULL */
 };
 

@@ -116,7 +116,8 @@ static bool is_emulated(const struct decoded *decoded, const struct surveyed *re
     return instruction->mnemonic == ZYDIS_MNEMONIC_PUSH && (instruction->opcode & 0xf8) == 0x50;
 }
 
-static void note_memory(const ZydisDecodedOperand *operand, struct surveyed *result)
+static void note_memory(const ZydisDecodedInstruction *instruction,
+                        const ZydisDecodedOperand *operand, struct surveyed *result)
 {
     int8_t base = number_of(operand->mem.base);
     int64_t displacement = operand->mem.disp.value;
@@ -126,6 +127,10 @@ static void note_memory(const ZydisDecodedOperand *operand, struct surveyed *res
     result->touches_memory |= operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN;
     if (operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
         return;
+    if (is_relative)
+        result->relative_at = instruction->raw.disp.offset;
+    result->loads_table_entry = operand->mem.type == ZYDIS_MEMOP_TYPE_MEM && operand->size == 32 &&
+                                operand->mem.index != ZYDIS_REGISTER_NONE;
     result->may_see_return_address |=
         (base == RSP && displacement >= 0) || (base == RBP && displacement == sizeof(uint64_t));
     result->operand =
@@ -141,8 +146,10 @@ static void note_register(const struct decoded *decoded, const ZydisDecodedOpera
     int8_t number = number_of(operand->reg.value);
     if (number == SURVEY_NO_REGISTER)
         return;
-    if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+    if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) {
         result->changes_arguments |= ARGUMENT_REGISTERS >> number & 1;
+        result->written_registers |= (uint16_t)(1U << number);
+    }
     if (operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
         return;
     result->operand = (struct jump_operand){ .base = number, .index = SURVEY_NO_REGISTER };
@@ -159,7 +166,7 @@ static void note_operands(const struct decoded *decoded, struct surveyed *result
     for (size_t i = 0; i < decoded->instruction.operand_count; i++) {
         const ZydisDecodedOperand *operand = &decoded->operands[i];
         if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
-            note_memory(operand, result);
+            note_memory(&decoded->instruction, operand, result);
         else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
             note_register(decoded, operand, result);
         else if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operand->imm.is_relative)
@@ -168,6 +175,35 @@ static void note_operands(const struct decoded *decoded, struct surveyed *result
                  decoded->instruction.mnemonic == ZYDIS_MNEMONIC_MOV)
             result->target = operand->imm.value.u;
     }
+}
+
+static bool is_movable(const ZydisDecodedInstruction *instruction, const struct surveyed *result)
+{
+    /* The kernel restarts system calls by their address, and handlers of traps look at it. */
+    if (result->enters_kernel || result->flow == FLOW_TRAP ||
+        instruction->mnemonic == ZYDIS_MNEMONIC_XBEGIN ||
+        instruction->mnemonic == ZYDIS_MNEMONIC_ENDBR64 ||
+        instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
+        return false;
+    if (instruction->raw.imm[0].is_relative) /* processors disagree on what 0x66 does to these */
+        return !(instruction->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE) || instruction->raw.rex.W;
+    if (instruction->attributes & ZYDIS_ATTRIB_IS_RELATIVE && !result->relative_at)
+        return result->is_nop; /* counted from eip */
+    /* A moved call pushes first, and only then reads its operand. */
+    return result->flow != FLOW_CALL || result->operand.base != RSP;
+}
+
+static void note_arithmetic(const struct decoded *decoded, struct surveyed *result)
+{
+    ZydisMnemonic mnemonic = decoded->instruction.mnemonic;
+    bool has_two_registers = decoded->operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                             decoded->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER;
+    result->computes_sum = mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB ||
+                           (mnemonic == ZYDIS_MNEMONIC_LEA && !result->relative_at);
+    result->copies_register = mnemonic == ZYDIS_MNEMONIC_MOV && has_two_registers;
+    result->adds_registers = mnemonic == ZYDIS_MNEMONIC_ADD && has_two_registers;
+    if (result->adds_registers)
+        result->operand.base = number_of(decoded->operands[0].reg.value);
 }
 
 bool survey_decode(const uint8_t *bytes, size_t size, uint64_t address, struct surveyed *result)
@@ -187,6 +223,8 @@ bool survey_decode(const uint8_t *bytes, size_t size, uint64_t address, struct s
                                                               : SURVEY_NO_CONDITION,
         .is_filler = instruction->mnemonic == ZYDIS_MNEMONIC_NOP ||
                      instruction->mnemonic == ZYDIS_MNEMONIC_ENDBR64,
+        .is_nop = instruction->mnemonic == ZYDIS_MNEMONIC_NOP,
+        .modrm_at = instruction->raw.modrm.offset,
         .is_switch = instruction->attributes & ZYDIS_ATTRIB_HAS_NOTRACK,
         .enters_kernel = instruction->meta.category == ZYDIS_CATEGORY_SYSCALL ||
                          instruction->meta.category == ZYDIS_CATEGORY_INTERRUPT,
@@ -198,10 +236,7 @@ bool survey_decode(const uint8_t *bytes, size_t size, uint64_t address, struct s
     /* On some kernels it becomes a call, which writes over the red zone. */
     if (result->is_filler && instruction->length == FIVE_BYTES)
         result->uprobe_obstacle = "a probe on a five-byte nop may overwrite the function's data";
-    result->adds_registers = instruction->mnemonic == ZYDIS_MNEMONIC_ADD &&
-                             decoded.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                             decoded.operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER;
-    if (result->adds_registers)
-        result->operand.base = number_of(decoded.operands[0].reg.value);
+    result->is_movable = is_movable(instruction, result);
+    note_arithmetic(&decoded, result);
     return true;
 }

@@ -1,4 +1,4 @@
-/* One instruction for x86/survey.c. */
+/* One instruction, for those who know where it starts. Call survey_prepare() first. */
 #pragma once
 
 #include "x86/survey.h"
