@@ -9,7 +9,7 @@ from net_lab import OVERHEAD, RECEIVER, Lab, background, built_lab, stop
 from rows import Row, Target
 
 SECONDS = 2
-HITS = 1_000_000
+HITS = 500_000
 COUNTED_HITS = 20_000
 REPETITIONS = 5
 

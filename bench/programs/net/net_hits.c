@@ -1,13 +1,15 @@
 /*
  * net_hits user|kernel RULES FLOWS ACTIVE HITS: fills a port with flows, then sends packets of some
- * of them in a scattered order, and prints what each UFT hit took.
+ * of them in a scattered order, and prints what each UFT hit took in the quickest batch.
  */
+#include <math.h>
 #include <string.h>
 
 #include "../../../tests/unit/net/rig.h"
 #include "net/engine/bytes.h"
 #include "net/host/host.h"
 
+#define BATCHES 20
 #define PORTS_PER_ADDRESS 50000
 #define SCATTER 7919 /* a prime, so that its multiples visit every flow */
 
@@ -26,42 +28,55 @@ static void aim(struct frame *frame, uint32_t flow)
           1024 + flow / PORTS_PER_ADDRESS);
 }
 
+/* Spread over the whole table. An even stride would crowd them into a few sets of the cache. */
 static uint32_t active_flow(uint32_t hit, uint32_t flows, uint32_t active)
 {
-    return (uint32_t)((uint64_t)hit * SCATTER % active) * (flows / active);
+    return (uint32_t)((uint64_t)(hit % active) * SCATTER % flows);
 }
 
-static double user_hits(struct rig *rig, struct frame *frame, uint32_t flows, uint32_t active,
-                        uint32_t hits)
+struct load {
+    struct rig *rig;
+    struct frame frame;
+    uint32_t flows, active, next_hit;
+};
+
+static void aim_next(struct load *load)
+{
+    aim(&load->frame, active_flow(load->next_hit++, load->flows, load->active));
+}
+
+static double user_hits(struct load *load, uint32_t hits)
 {
     uint64_t start_ns = monotonic_ns();
     for (uint32_t hit = 0; hit < hits; hit++) {
-        aim(frame, active_flow(hit, flows, active));
-        rig_feed(rig, 0, frame, NULL);
+        aim_next(load);
+        rig_feed(load->rig, 0, &load->frame, NULL);
     }
     return (double)(monotonic_ns() - start_ns) / hits;
 }
 
-/* The kernel times each run. What it reports for a program that does nothing is taken off. */
-static double kernel_hits(struct rig *rig, const struct frame *frame, uint32_t flows,
-                          uint32_t active, uint32_t hits)
+/* The kernel times each run. */
+static double program_ns(struct load *load, enum program program, uint32_t runs)
 {
     static struct frame copy;
     double total_ns = 0;
     uint32_t timed = 0;
-    for (uint32_t hit = 0; hit < hits; hit++) {
-        uint32_t empty_ns = 0, hit_ns = 0;
-        copy.length = frame->length;
-        memcpy(copy.bytes, frame->bytes, frame->length);
-        aim(&copy, active_flow(hit, flows, active));
-        rig_run_program(rig, PROGRAM_CAPTURED, &copy, &empty_ns);
-        rig_run_program(rig, PROGRAM_PORT, &copy, &hit_ns);
-        if (MAX(empty_ns, hit_ns) < 10000) { /* or it was interrupted */
-            total_ns += (double)hit_ns - empty_ns;
+    for (uint32_t run = 0, run_ns = 0; run < runs; run++) {
+        aim_next(load);
+        memcpy(&copy, &load->frame, offsetof(struct frame, bytes) + load->frame.length);
+        rig_run_program(load->rig, program, &copy, &run_ns);
+        if (run_ns < 10000) { /* or it was interrupted */
+            total_ns += run_ns;
             timed++;
         }
     }
     return total_ns / timed;
+}
+
+/* What is reported for a program that does nothing is taken off. */
+static double kernel_hits(struct load *load, uint32_t hits)
+{
+    return program_ns(load, PROGRAM_PORT, hits) - program_ns(load, PROGRAM_CAPTURED, 1000);
 }
 
 int main(int argc, char **argv)
@@ -81,16 +96,20 @@ int main(int argc, char **argv)
     AUTO_ARENA struct arena arena = { 0 };
     struct rig *rig = rig_open(configuration(&arena, rules), 9000, fastpath);
     rig->forgets = true;
-    static struct frame frame;
-    frame_build(&frame, &(struct spec){ ip("192.0.2.11"), ip("192.0.2.12"), PROTOCOL_UDP,
-                                        .size = 18, .lacks_checksum = true });
+    static struct load load;
+    load = (struct load){ rig, .flows = flows, .active = active };
+    frame_build(&load.frame, &(struct spec){ ip("192.0.2.11"), ip("192.0.2.12"), PROTOCOL_UDP,
+                                             .size = 18, .lacks_checksum = true });
     for (uint32_t flow = 0; flow < flows; flow++) {
-        aim(&frame, flow);
+        aim(&load.frame, flow);
         rig->now_ns = host_now_ns();
-        rig_feed(rig, 0, &frame, NULL);
+        rig_feed(rig, 0, &load.frame, NULL);
     }
-    double each_ns = fastpath ? kernel_hits(rig, &frame, flows, active, hits)
-                              : user_hits(rig, &frame, flows, active, hits);
+    double each_ns = INFINITY;
+    for (int batch = 0; batch < BATCHES; batch++) {
+        double batch_ns = (fastpath ? kernel_hits : user_hits)(&load, hits / BATCHES);
+        each_ns = MIN(each_ns, batch_ns);
+    }
     const struct port *port = rig->engine->ports[0];
     uint64_t counted =
         port->counters[UNSTIR_OUT].counts[COUNT_HITS] + rig_kernel_count(rig, KERNEL_HITS);

@@ -5,7 +5,7 @@
 #include "net/engine/names.h"
 
 #define LARGEST_MTU 65535
-#define MOST_FLOWS (4 * 1024 * 1024)
+#define MOST_FLOWS (MOST_ENTRIES / 4)
 #define MOST_MAPPINGS_OF_A_PREFIX 16
 
 #define complain(words, ...) fail((words)->err, (words)->where, 0, __VA_ARGS__)

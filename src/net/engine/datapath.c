@@ -19,6 +19,8 @@ struct passage {
     struct packet *packet;
     enum unstir_path path;
     struct verdict verdict;
+    const struct unstir_flow *untranslated; /* NULL until the packet is translated */
+    const struct unstir_packet *hairpin;
 };
 
 static void process(struct engine *engine, struct port *port, unsigned direction,
@@ -269,7 +271,7 @@ static void report_too_big(const struct passage *passage, uint32_t limit)
         process(engine, passage->port, UNSTIR_OUT, &error);
 }
 
-static void adjust(const struct passage *passage, uint32_t limit)
+static void clamp(const struct passage *passage, uint32_t limit)
 {
     const struct port_config *config = passage->port->config;
     struct packet *packet = passage->packet;
@@ -278,8 +280,6 @@ static void adjust(const struct passage *passage, uint32_t limit)
                                                        : MIN(limit, config->mtu)))
             count(passage, COUNT_CLAMPED);
     }
-    if (passage->verdict.rewrite.translates)
-        packet_translate(packet, passage->direction, &passage->verdict.rewrite);
 }
 
 static const struct unstir_packet *answer(struct passage *passage, struct packet *reply)
@@ -300,39 +300,54 @@ static const struct unstir_packet *answer(struct passage *passage, struct packet
     return &reply->facts;
 }
 
+/* Out of line, so that its ten arguments hold no registers while the probe is off. */
+__attribute__((cold, noinline)) static void announce_return(const struct passage *passage)
+{
+    const struct shared_port *port = passage->port->shared;
+    const struct unstir_flow *flow = &passage->packet->datagram.key.flow;
+    enum unstir_result result = passage->verdict.result;
+    UNSTIR_PORT_PROCESS_RETURN(passage->direction, port->name,
+                               passage->untranslated ? passage->untranslated : flow, flow,
+                               port->epoch, &passage->packet->facts, passage->hairpin, result,
+                               passage->path, result_names[result]);
+}
+
 static void process(struct engine *engine, struct port *port, unsigned direction,
                     struct packet *packet)
 {
     struct passage passage = { engine, port, direction, packet };
     const struct verdict *verdict = &passage.verdict;
-    const struct unstir_flow before = packet->datagram.key.flow;
     count_packet(&port->counters[direction], packet);
-    FIRE(PORT_PROCESS_ENTRY, direction, port->shared->name, &before, port->shared->epoch,
-         &packet->facts);
+    FIRE(PORT_PROCESS_ENTRY, direction, port->shared->name, &packet->datagram.key.flow,
+         port->shared->epoch, &packet->facts);
     decide(&passage);
 
     struct packet reply;
-    const struct unstir_packet *hairpin = NULL;
+    struct unstir_flow untranslated;
     enum fit fit = FIT_WHOLE;
     uint32_t limit = 0;
     if (verdict->result == UNSTIR_HAIRPIN) {
-        hairpin = answer(&passage, &reply);
+        passage.hairpin = answer(&passage, &reply);
     } else if (verdict->result == UNSTIR_PASS) {
         limit = size_limit(engine, port, &verdict->rewrite);
         fit = size_judge(packet, limit, port->config->drops_oversize);
         if (fit >= FIT_REFUSE)
             refuse(&passage, UNSTIR_REASON_TOO_BIG);
         else
-            adjust(&passage, limit);
+            clamp(&passage, limit);
     }
-    FIRE(PORT_PROCESS_RETURN, direction, port->shared->name, &before, &packet->datagram.key.flow,
-         port->shared->epoch, &packet->facts, hairpin, verdict->result, passage.path,
-         result_names[verdict->result]);
+    if (verdict->result == UNSTIR_PASS && verdict->rewrite.translates) {
+        untranslated = packet->datagram.key.flow;
+        passage.untranslated = &untranslated;
+        packet_translate(packet, direction, &verdict->rewrite);
+    }
+    if (IS_ON(PORT_PROCESS_RETURN))
+        announce_return(&passage);
 
     if (verdict->result == UNSTIR_PASS) {
         forward(&passage, fit, limit);
-    } else if (hairpin) {
-        send_frame(&passage, port->slot, reply.frame, hairpin->length);
+    } else if (passage.hairpin) {
+        send_frame(&passage, port->slot, reply.frame, passage.hairpin->length);
     } else {
         count_drop(engine, port, direction, packet, verdict->reason);
         if (fit == FIT_REFUSE && may_send_error(&passage))

@@ -22,6 +22,7 @@
 
 #define MOST_PORTS 1024
 #define MOST_PEERS 16384
+#define MOST_ENTRIES (UINT32_C(1) << 24) /* of one table, with those that hold its buckets */
 #define PORT_NAME_SIZE 32
 #define SHORT_NAME_SIZE 16
 #define DIRECTIONS 2
@@ -169,11 +170,13 @@ struct hash_key {
 };
 
 #define DIRECTORY_SIZE (4 * MOST_PORTS)
+#define HINTS 32768
 
 struct shared_host {
     struct shared_port ports[MOST_PORTS];
     struct shared_peer peers[MOST_PEERS];
     uint16_t directory[DIRECTORY_SIZE]; /* a port's slot plus 1, by VNI and MAC, probed linearly */
+    uint32_t hints[HINTS]; /* the tc program's own: an entry's index, under the top of its hash */
     struct hash_key hash_key;
     union address address;
     struct mac underlay_mac;

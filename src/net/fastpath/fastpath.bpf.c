@@ -48,32 +48,63 @@ INLINE void capture(struct __sk_buff *skb, const struct shared_port *port, enum 
         bpf_clone_redirect(skb, ifindex, BPF_F_INGRESS);
 }
 
+/* Whether the entry at that index has this leg's flow. Notes its version first. */
+INLINE bool is_for(const struct uft_entry *entry, uint32_t at, const struct leg *leg,
+                   unsigned direction, uint32_t *version)
+{
+    *version = READ_ONCE(entry->version);
+    IN_ORDER();
+    return at % DIRECTIONS == direction && flow_equal(&entry->key, &leg->before);
+}
+
+INLINE struct uft_entry *search_bucket(void *table, uint32_t bucket, const struct leg *leg,
+                                       unsigned direction, uint32_t *at, uint32_t *version)
+{
+    const uint32_t *buckets = element(table, bucket / BUCKETS_PER_ENTRY);
+    *at = buckets ? READ_ONCE(buckets[bucket % BUCKETS_PER_ENTRY]) : 0;
+#pragma nounroll
+    for (unsigned steps = 0; *at && steps < LONGEST_CHAIN; steps++) {
+        struct uft_entry *entry = element(table, *at);
+        if (!entry || is_for(entry, *at, leg, direction, version))
+            return entry;
+        *at = READ_ONCE(entry->next);
+    }
+    return NULL;
+}
+
+/*
+ * A large table's buckets lie in thousands of pages, so each costs a miss in the TLB. The hints are
+ * dense, and lead straight to the entries of the busy flows. Any of them may be wrong.
+ */
+INLINE struct uft_entry *find_entry(struct shared_host *host, void *table, const struct leg *leg,
+                                    unsigned direction, uint32_t *at, uint32_t *version)
+{
+    uint32_t shift = port_at(host, leg->slot)->bucket_shift;
+    uint32_t hash = flow_hash(&host->hash_key, &leg->before);
+    uint32_t *hint = &host->hints[(hash + leg->slot) % HINTS], tag = hash & ~(MOST_ENTRIES - 1);
+    *at = READ_ONCE(*hint) ^ tag;
+    bool is_past_buckets = *at > (UINT32_MAX >> shift) / BUCKETS_PER_ENTRY;
+    struct uft_entry *entry = *at < MOST_ENTRIES && is_past_buckets ? element(table, *at) : NULL;
+    if (entry && is_for(entry, *at, leg, direction, version) && entry->epoch == leg->epoch)
+        return entry;
+    entry = search_bucket(table, hash >> shift, leg, direction, at, version);
+    if (entry)
+        WRITE_ONCE(*hint, *at | tag);
+    return entry;
+}
+
 /* Looks up leg->before in the port at leg->slot, and fills in the rest of the leg. */
 INLINE bool look_up(struct shared_host *host, struct leg *leg, unsigned direction, uint64_t now_ns,
                     struct pair *pair)
 {
-    const struct shared_port *port = port_at(host, leg->slot);
     void *table = element(&unstir_tables, leg->slot);
-    leg->epoch = READ_ONCE(port->epoch);
+    leg->epoch = READ_ONCE(port_at(host, leg->slot)->epoch);
     if (!table || !leg->epoch || host->hands_off_all)
         return false;
-    uint32_t bucket = flow_hash(&host->hash_key, &leg->before) >> port->bucket_shift;
-    const uint32_t *buckets = element(table, bucket / BUCKETS_PER_ENTRY);
-    if (!buckets)
+    uint32_t at, version;
+    struct uft_entry *entry = find_entry(host, table, leg, direction, &at, &version);
+    if (!entry)
         return false;
-    uint32_t at = READ_ONCE(buckets[bucket % BUCKETS_PER_ENTRY]), version;
-    struct uft_entry *entry;
-#pragma nounroll
-    for (unsigned steps = 0;; steps++) {
-        entry = at && steps < LONGEST_CHAIN ? element(table, at) : NULL;
-        if (!entry)
-            return false;
-        version = READ_ONCE(entry->version);
-        IN_ORDER();
-        if (at % DIRECTIONS == direction && flow_equal(&entry->key, &leg->before))
-            break;
-        at = READ_ONCE(entry->next);
-    }
     leg->rewrite = entry->rewrite;
     leg->last_hit_ns = entry->last_hit_ns;
     bool is_current = entry->epoch == leg->epoch;
