@@ -45,7 +45,7 @@ static bool can_move(const struct terrain *terrain, const struct surveyed *one)
 {
     bool is_direct = one->flow != FLOW_ONWARD && one->flow != FLOW_RETURN && !one->modrm_at;
     return one->is_movable && (!is_direct || is_in_file(&terrain->image, one->target)) &&
-           (!one->relative_at || is_in_file(&terrain->image, (uint64_t)one->operand.displacement));
+           (!one->relative_at || is_in_file(&terrain->image, one->relative_to));
 }
 
 static const char *landing_obstacle(const struct terrain *terrain, uint64_t address)

@@ -39,7 +39,10 @@ struct patch {
     uint64_t breakpoint_target; /* if it is an int3: where a thread that hits it must be sent */
 };
 
-/* A thread that is about to run the instruction at `from`, inside a patch, must go to `to`. */
+/*
+ * A thread that is about to run the instruction at `from`, inside a patch, must go to `to`. That
+ * holds when the patches are undone too, since it may be on a jump that was written into padding.
+ */
 struct relocation {
     uint64_t from, to;
 };

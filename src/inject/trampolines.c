@@ -138,7 +138,7 @@ static void put_copy(struct builder *builder, const struct surveyed *one, const 
     put(builder, bytes, one->length);
     if (one->relative_at)
         set_distance(builder, start + one->relative_at,
-                     (uint64_t)one->operand.displacement + builder->bias - here(builder));
+                     one->relative_to + builder->bias - here(builder));
 }
 
 /* The callee sees the return address that it would have seen, so unwinding works. */

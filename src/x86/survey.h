@@ -33,7 +33,8 @@ struct jump_operand {
 
 struct surveyed {
     uint64_t address;
-    uint64_t target; /* where it goes, or else an address or constant that it loads; or 0 */
+    uint64_t target;      /* where it goes, or else an address or constant that it loads; or 0 */
+    uint64_t relative_to; /* the address that an operand counted from rip stands for */
     struct jump_operand operand; /* of an indirect jump */
     enum flow flow;
     uint8_t length;

@@ -127,8 +127,10 @@ static void note_memory(const ZydisDecodedInstruction *instruction,
     result->touches_memory |= operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN;
     if (operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
         return;
-    if (is_relative)
+    if (is_relative) {
         result->relative_at = instruction->raw.disp.offset;
+        result->relative_to = (uint64_t)displacement;
+    }
     result->loads_table_entry = operand->mem.type == ZYDIS_MEMOP_TYPE_MEM && operand->size == 32 &&
                                 operand->mem.index != ZYDIS_REGISTER_NONE;
     result->may_see_return_address |=
