@@ -4,10 +4,11 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("building", "disks", "harness", "lab")
+pytest.register_assert_rewrite("building", "disks", "harness", "lab", "recording")
 
 from harness import IN_GUEST  # noqa: E402
 from lab import Lab  # noqa: E402
+from recording import Studio  # noqa: E402
 
 
 def belongs_here(item):
@@ -44,3 +45,8 @@ def lab(request):
     """A fresh lab of `unstir net`. An indirect parameter holds options for `lab up`."""
     with Lab(*getattr(request, "param", "").split()) as built:
         yield built
+
+
+@pytest.fixture
+def studio(tmp_path):
+    return Studio(tmp_path)

@@ -15,8 +15,9 @@
 #define AGENT_ENTER (AGENT_CODE + 0x180)
 #define AGENT_BATCH (AGENT_CODE + 0x300)
 #define AGENT_TRAP (AGENT_TRAPPED - 7)
-#define AGENT_TRAPPED (AGENT_CODE + 0x340)  /* follows the call that stops for the supervisor */
-#define AGENT_UNTRACED (AGENT_CODE + 0x380) /* follows the only call that does not */
+#define AGENT_TRAPPED (AGENT_CODE + 0x340) /* follows the call that stops for the supervisor */
+#define AGENT_UNLESS_STOPPED (AGENT_UNTRACED - 12) /* checks must_stop, then makes that call */
+#define AGENT_UNTRACED (AGENT_CODE + 0x3c0)        /* follows the only call that does not */
 #define AGENT_C_CODE (AGENT_CODE + 0x400)
 #define AGENT_CONFIG 0x60010000
 #define CAREFUL_CODE 0x60080000
@@ -42,6 +43,10 @@
 #define REGION_LIMIT 0x4000
 #define BUCKET_BITS 18
 #define BUCKET_MULTIPLIER 0x61c88647
+
+/* What the kernel gives for a call that a signal interrupted. Programs never see these. */
+#define RESTART_FIRST (-512)
+#define RESTART_WITH_BLOCK (-516)
 
 /* Members of struct agent_state and struct landing. */
 #define STATE_BUDGET (AGENT_STATE + 0)

@@ -137,10 +137,6 @@ enum {
 #define SYSCALL_LENGTH 2
 #define FLAGS_AFTER_SYSCALL 0x246 /* in r11; the real flags have bits that differ among CPUs */
 
-/* What the kernel gives for a call that a signal interrupted. Programs never see these. */
-#define RESTART_FIRST (-512)
-#define RESTART_WITH_BLOCK (-516)
-
 static inline bool is_restart(int64_t result)
 {
     return result <= RESTART_FIRST && result >= RESTART_WITH_BLOCK;

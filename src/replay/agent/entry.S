@@ -31,7 +31,7 @@
 .endm
 
     .section .text.entry, "ax"
-    .globl agent_boot, agent_syscall
+    .globl agent_boot
 
 /* Maps the private part of the reserved range. Stops with its address, or an error, in rbx. */
 AT(AGENT_BOOT)
@@ -115,8 +115,10 @@ trap:
     syscall
     ud2
 
-/* int64_t agent_syscall(uint64_t number, const uint64_t args[6]) */
-agent_syscall:
+/* int64_t NAME(uint64_t number, const uint64_t args[6]) */
+.macro caller name, way
+    .globl \name
+\name:
     push %rbx
     mov %rdi, %rax
     mov 0(%rsi), %rdi
@@ -125,11 +127,21 @@ agent_syscall:
     mov 32(%rsi), %r8
     mov 40(%rsi), %r9
     mov 8(%rsi), %rsi
-    mov $1f, %ebx
-    jmp untraced
-1:  pop %rbx
+    mov $called, %ebx
+    jmp \way
+.endm
+    caller agent_syscall, untraced
+    caller agent_syscall_unless_stopped, unless_stopped
+refused:
+    mov $RESTART_FIRST, %rax
+called:
+    pop %rbx
     ret
 
+AT(AGENT_UNLESS_STOPPED)
+unless_stopped:
+    cmpb $0, STATE_MUST_STOP
+    jne refused
 AT(AGENT_UNTRACED - 2)
 untraced:
     syscall

@@ -1,4 +1,5 @@
 /* What the agent does in C. There is no libc here, and the vector registers are the program's. */
+#include <asm/errno.h>
 #include <asm/ioctls.h>
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -25,6 +26,8 @@ struct write_item {
 };
 
 int64_t agent_syscall(uint64_t number, const uint64_t args[6]);
+/* Once a signal is held, the thread's mask is not the program's, and no call may see that. */
+int64_t agent_syscall_unless_stopped(uint64_t number, const uint64_t args[6]);
 bool agent_serve(void);
 void agent_run_batch(void);
 
@@ -145,8 +148,10 @@ static bool log_exit(const struct exit *exit, uint64_t *result)
         return false;
 
     if (exit->kind == EXIT_SYSCALL) {
-        *result = (uint64_t)agent_syscall(registers->r[RAX], args);
-        if (is_restart((int64_t)*result))
+        *result = (uint64_t)agent_syscall_unless_stopped(registers->r[RAX], args);
+        /* A call that faults may have written something. It is safe to make it again. */
+        if (is_restart((int64_t)*result) ||
+            ((int64_t)*result == -EFAULT && rule.outputs[0].pointer))
             return false;
     } else if (exit->kind == EXIT_RDRAND) {
         agent_syscall(SYS_getrandom, (uint64_t[6]){ (uint64_t)result, sizeof(*result) });

@@ -5,6 +5,7 @@
 
 #include "replay/inspect/inspect.h"
 #include "replay/inspect/names.h"
+#include "replay/machine/task.h"
 #include "replay/record/syscalls.h"
 
 #define INDENT "        "
@@ -96,6 +97,17 @@ static void print_file_effect(const struct item *item, FILE *out)
     }
 }
 
+static void print_siginfo(const struct item *item, FILE *out)
+{
+    siginfo_t info = { 0 };
+    memcpy(&info, item->data, MIN(item->size, sizeof(info)));
+    (void)fprintf(out, "si_code %d", info.si_code);
+    if (is_fault(&info))
+        (void)fprintf(out, ", at 0x%" PRIxPTR, (uintptr_t)info.si_addr);
+    else if (info.si_code == SI_USER || info.si_code == SI_TKILL || info.si_signo == SIGCHLD)
+        (void)fprintf(out, ", from pid %d", info.si_pid);
+}
+
 static void print_effect(const struct item *item, FILE *out)
 {
     const struct span *span = &item->span;
@@ -157,6 +169,9 @@ static void print_effect(const struct item *item, FILE *out)
     case ITEM_CLOCK:
         (void)fprintf(out, "clock %" PRIu64 ".%09" PRIu64, item->clocks.real_ns / NS_PER_S,
                       item->clocks.real_ns % NS_PER_S);
+        break;
+    case ITEM_SIGINFO:
+        print_siginfo(item, out);
         break;
     default:
         (void)fprintf(out, "item of type %u, with %zu bytes", item->type, item->size);

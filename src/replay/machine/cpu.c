@@ -225,7 +225,9 @@ bool cpu_adopt(const void *rows, size_t size, struct agent_config *config, struc
         const struct cpuid_row *row = find_row(config, each->leaf, 0);
         uint32_t lacking = row ? row->words[each->word] & ~ask(each->leaf, 0).words[each->word] : 0;
         for (unsigned bit = 0; bit < 32; bit++)
-            if (lacking >> bit & 1 && each->bits[bit].level != HINT)
+            if (lacking >> bit & 1 && !each->bits[bit].name)
+                add_name(missing, sizeof(missing), "one that this unstir does not know");
+            else if (lacking >> bit & 1 && each->bits[bit].level != HINT)
                 add_name(missing, sizeof(missing), each->bits[bit].name);
     }
     for (unsigned i = 2; !missing[0] && config->xcr0 >> i; i++) {

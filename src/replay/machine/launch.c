@@ -34,6 +34,7 @@ struct plan {
     char *const *argv;
     struct sock_fprog filter;
     const struct surroundings *surroundings; /* NULL for a host */
+    bool varies_layout;
     int store;
 };
 
@@ -71,7 +72,8 @@ static _Noreturn void become(const struct plan *plan, int channel)
     if (plan->surroundings) {
         setrlimit(RLIMIT_NOFILE, &plan->surroundings->descriptors);
         /* Only for speed, so it may fail: processes with one layout share their translations. */
-        personality((unsigned)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
+        if (!plan->varies_layout)
+            personality((unsigned)personality(UINT32_MAX) | ADDR_NO_RANDOMIZE);
     } else {
         setsid();
         close_range(0, UINT32_MAX, CLOSE_RANGE_CLOEXEC);
@@ -141,11 +143,11 @@ static pid_t launch(const struct plan *plan, bool *cannot_run, struct error *err
     return -1;
 }
 
-pid_t launch_command(char *const *argv, const struct surroundings *surroundings, bool *cannot_run,
-                     struct error *err)
+pid_t launch_command(char *const *argv, const struct surroundings *surroundings, bool varies_layout,
+                     bool *cannot_run, struct error *err)
 {
     struct sock_fprog filter = { COUNT_OF(command_filter), (struct sock_filter *)command_filter };
-    return launch(&(struct plan){ argv, filter, surroundings }, cannot_run, err);
+    return launch(&(struct plan){ argv, filter, surroundings, varies_layout }, cannot_run, err);
 }
 
 pid_t launch_host(int store, struct error *err)

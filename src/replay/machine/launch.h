@@ -24,8 +24,8 @@ void surroundings_leave(const struct surroundings *saved);
  * Runs the command, sought in PATH, with every system call outside the agent made to stop. Returns
  * with it stopped at PTRACE_EVENT_EXEC, or gives -1; *cannot_run says whether exec itself failed.
  */
-pid_t launch_command(char *const *argv, const struct surroundings *surroundings, bool *cannot_run,
-                     struct error *err);
+pid_t launch_command(char *const *argv, const struct surroundings *surroundings, bool varies_layout,
+                     bool *cannot_run, struct error *err);
 
 /*
  * The same for a process to replay in. It has no descriptor but `store`, and even the agent can

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #define AT(name) offsetof(struct user_regs_struct, name)
 #define USER_CODE_SEGMENT 0x33
@@ -82,7 +83,8 @@ bool is_fault(const siginfo_t *info)
 {
     uint64_t faults = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |
                       SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP);
-    return info->si_code > 0 && SIGNAL_BIT(info->si_signo) & faults;
+    return info->si_code > 0 && info->si_signo > 0 && info->si_signo < NSIG &&
+           SIGNAL_BIT(info->si_signo) & faults;
 }
 
 static void clear_quick_table(struct task *task)
@@ -237,11 +239,19 @@ void task_abandon_call(struct task *task)
     tracee_resume(task->host, PTRACE_CONT, 0);
 }
 
+/* The agent makes these two for itself, and cannot do without their answers. */
+static bool is_agents_own_call(const struct user_regs_struct *host)
+{
+    return host->rax == SYS_fstat || host->rax == SYS_getrandom;
+}
+
 void task_hurry(struct task *task)
 {
     struct agent_orders *orders = &task->agent.orders;
     struct user_regs_struct *host = &task->host_registers;
     orders->must_stop = true;
+    if (host->rip > AGENT_UNLESS_STOPPED && host->rip < AGENT_UNTRACED && !is_agents_own_call(host))
+        host->rip = AGENT_UNLESS_STOPPED;
     /* The agent's C may be between reading the limit and the budget. It heeds the flag instead. */
     if (orders->budget > 1 && (host->rip < AGENT_C_CODE || host->rip >= AGENT_CONFIG)) {
         orders->tick_limit -= orders->budget - 1;

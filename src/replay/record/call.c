@@ -192,7 +192,7 @@ void call_begin(struct recorder *recorder, struct thread *thread)
     thread->wants_output = call->stream && recorder->writer;
     if (recorder->has_failed || thread->wants_output) {
         call_log_entry(recorder, thread);
-        recorder->slice = 0;
+        schedule_end_turn(recorder);
     } else if (call->is_answered) {
         finish(recorder, thread);
     } else {
@@ -212,11 +212,24 @@ static void finish_exec(struct recorder *recorder, struct thread *thread)
     exec_log_image(recorder, thread, thread->process);
 }
 
+/* For a thread that was killed within a call, perhaps after the call had done its work. */
+static bool has_printed(struct thread *thread)
+{
+    struct task *task = &thread->task;
+    if (!thread->call.stream || !tracee_get_registers(task->host, &task->host_registers))
+        return false;
+    thread->call.result = (int64_t)task->host_registers.rax;
+    return thread->call.result > 0;
+}
+
 void call_continue(struct recorder *recorder, struct thread *thread)
 {
     struct task *task = &thread->task;
     int status = take_status(thread), event = stop_event(status);
-    if (stop_is_final(status)) {
+    if (stop_is_final(status) && has_printed(thread)) {
+        finish(recorder, thread);
+        thread_end(recorder, thread, status);
+    } else if (stop_is_final(status)) {
         call_log_entry(recorder, thread);
         if (thread->call.number == SYS_exit_group) {
             thread->status = status;

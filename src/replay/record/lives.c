@@ -1,6 +1,7 @@
 /* Threads and processes beginning and ending. */
 #include <linux/futex.h>
 #include <linux/sched.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -192,11 +193,32 @@ static void await_departure(struct recorder *recorder, struct thread *thread)
     }
 }
 
+/* Stands in for a thread's last instructions, whose writes other processes may yet read. */
+static void log_shared_memory(struct recorder *recorder, const struct thread *thread)
+{
+    const struct space *space = thread->task.space;
+    bool has_survivors = false, shares_all = false;
+    VEC_EACH (other, &recorder->threads) {
+        bool survives = (*other)->process != thread->process && (*other)->state != THREAD_GONE;
+        has_survivors |= survives;
+        shares_all |= survives && (*other)->task.space == space;
+    }
+    if (shares_all)
+        recorder_stop(recorder, thread, "it was killed while it ran in another process's memory");
+    for (size_t i = 0; has_survivors && i < space->area_count; i++) {
+        const struct area *area = &space->areas[i];
+        if (area->flags & MAPPED_SHARED && area->protection & PROT_WRITE)
+            journal_memory(recorder, thread, area->start, area->end - area->start);
+    }
+}
+
 void thread_end(struct recorder *recorder, struct thread *thread, int status)
 {
     bool is_stopped = WIFSTOPPED(status);
     uint64_t result = is_stopped ? tracee_event_message(thread->task.host) : (uint64_t)status;
     journal_event(recorder, thread, EVENT_EXIT, 0, result);
+    if (thread->is_lost)
+        log_shared_memory(recorder, thread);
     if (is_stopped) {
         bool writes = log_parting_writes(recorder, thread);
         tracee_resume(thread->task.host, PTRACE_CONT, 0);

@@ -46,8 +46,23 @@ void before_range(struct recorder *recorder, struct thread *thread)
     check_range(recorder, thread, thread->call.args[0], thread->call.args[1]);
 }
 
+/* Code that can run can be read, as on a CPU without protection keys. Our checks of it need that.
+ */
+static void let_code_be_read(struct call *call)
+{
+    if (call->args[2] & PROT_EXEC)
+        call->args[2] |= PROT_READ;
+}
+
+void before_mprotect(struct recorder *recorder, struct thread *thread)
+{
+    let_code_be_read(&thread->call);
+    before_range(recorder, thread);
+}
+
 void before_mmap(struct recorder *recorder, struct thread *thread)
 {
+    let_code_be_read(&thread->call);
     uint64_t flags = thread->call.args[3];
     if (flags & MAP_FIXED && !(flags & MAP_FIXED_NOREPLACE))
         before_range(recorder, thread);

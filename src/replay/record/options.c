@@ -236,12 +236,6 @@ void after_registers_changed(struct recorder *recorder, struct thread *thread)
     journal_registers(recorder, thread, false);
 }
 
-void after_sigreturn(struct recorder *recorder, struct thread *thread)
-{
-    task_import_registers(&thread->task);
-    journal_registers(recorder, thread, true);
-}
-
 void before_getsockopt(struct recorder *recorder, struct thread *thread)
 {
     struct call *call = &thread->call;
@@ -391,7 +385,7 @@ void after_get_affinity(struct recorder *recorder, struct thread *thread)
 void before_yield(struct recorder *recorder, struct thread *thread)
 {
     call_answer(&thread->call, 0);
-    recorder->slice = 0;
+    schedule_end_turn(recorder);
 }
 
 /* As on a CPU without protection keys, which is what cpuid says. */

@@ -169,8 +169,9 @@ static bool start(struct recorder *recorder, struct record_outcome *outcome)
         return false;
     syscall_fill_rules(config->rules);
     output_find_streams(recorder);
-    recorder->root = launch_command(recorder->options->command, &recorder->surroundings,
-                                    &outcome->cannot_run, recorder->err);
+    recorder->root =
+        launch_command(recorder->options->command, &recorder->surroundings,
+                       recorder->options->is_chaotic, &outcome->cannot_run, recorder->err);
     return recorder->root > 0;
 }
 

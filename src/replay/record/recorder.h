@@ -27,6 +27,7 @@ struct thread {
     int status;
     bool has_moved;    /* it has run since its last event */
     bool wants_output; /* it must wait for another thread's write to finish */
+    bool is_lost;      /* it was killed at a place that a replay cannot find */
     bool is_undumpable, has_own_filter;
     struct call call;
     int64_t restart; /* how its last call was interrupted, until it goes on from there */
@@ -36,6 +37,16 @@ struct thread {
     siginfo_t held[HELD_SIGNAL_LIMIT];
     size_t held_count;
     uint64_t mask_before_holding;
+    /* A timer's signal that must wait until the thread has got somewhere. */
+    enum {
+        NOT_POSTPONED,
+        JUST_POSTPONED,
+        POSTPONED
+    } postponement;
+    siginfo_t postponed;
+    struct {
+        uint64_t ticks, pc, count;
+    } returned_to; /* by its last sigreturn */
 };
 
 struct recorder {
@@ -54,8 +65,10 @@ struct recorder {
     int newborn_status;
     size_t next_thread;
     uint64_t turn, random;
-    int64_t slice;        /* ticks left of this turn */
-    unsigned extra_steps; /* in chaos: instructions to run after those */
+    int64_t slice; /* ticks left of this turn */
+    /* In chaos, the turn then goes on for so many stores, and ends just before or after one. */
+    unsigned extra_stores;
+    bool ends_after_store;
     uint64_t flushed_ns, clocks_ns;
     bool has_warned;
     struct stat outputs[2];
@@ -88,6 +101,7 @@ void journal_name(struct recorder *recorder, const struct thread *thread);
 struct thread *schedule_next(struct recorder *recorder);
 /* Collects wait statuses into their threads. Waits for one, or for the timer, if `waits`. */
 void schedule_collect(struct recorder *recorder, bool waits);
+void schedule_end_turn(struct recorder *recorder);
 int take_status(struct thread *thread);
 /* Waits for the thread's next status. With `may_leave`, false if it sleeps and another can run. */
 bool schedule_await(struct recorder *recorder, struct thread *thread, bool may_leave);
@@ -101,6 +115,8 @@ void turn_run(struct recorder *recorder, struct thread *thread);
 bool signals_take(struct recorder *recorder, struct thread *thread, int status, int *passed);
 /* Delivers a held signal. Both may leave in *passed one for the thread's next resume. */
 void signals_deliver_held(struct recorder *recorder, struct thread *thread, int *passed);
+/* Sends the postponed signal again, once the thread has had a stride. */
+void signals_end_postponement(struct thread *thread);
 void signals_stop_thread(struct recorder *recorder, struct thread *thread, int status);
 
 /* lives.c */

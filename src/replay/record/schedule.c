@@ -1,7 +1,7 @@
 /*
  * Who runs next, and for how long. Ordinarily threads take equal turns. In chaos a turn is as
- * likely to last ten ticks as ten thousand, it may end between two ticks, and now and then a thread
- * is left out for a while, as on a machine that is busy.
+ * likely to last ten ticks as ten thousand, it ends beside a store to memory, and now and then a
+ * thread is left out for a while, as on a machine that is busy.
  */
 #include <errno.h>
 #include <sys/wait.h>
@@ -11,7 +11,7 @@
 #define SLICE_TICKS 400000
 #define LONE_SLICE_TICKS 8000000
 #define CHAOS_SLICE_BITS 20
-#define CHAOS_EXTRA_STEPS 24
+#define CHAOS_STORE_BITS 5
 #define CHAOS_REST_BITS 8
 
 static uint64_t random_below(struct recorder *recorder, uint64_t limit)
@@ -185,14 +185,22 @@ static struct thread *pick_at_random(struct recorder *recorder)
 static void set_slice(struct recorder *recorder, struct thread *thread)
 {
     recorder->turn++;
-    recorder->extra_steps = 0;
+    recorder->extra_stores = 0;
     recorder->slice = recorder->threads.count > 1 ? SLICE_TICKS : LONE_SLICE_TICKS;
     if (!recorder->options->is_chaotic || recorder->threads.count == 1)
         return;
-    recorder->slice = (int64_t)random_magnitude(recorder, CHAOS_SLICE_BITS);
-    recorder->extra_steps = 1 + (unsigned)random_below(recorder, CHAOS_EXTRA_STEPS);
+    recorder->slice =
+        random_below(recorder, 2) ? (int64_t)random_magnitude(recorder, CHAOS_SLICE_BITS) : 0;
+    recorder->extra_stores = 1 + (unsigned)random_magnitude(recorder, CHAOS_STORE_BITS);
+    recorder->ends_after_store = random_below(recorder, 2);
     if (random_below(recorder, 2))
         thread->rest_until = recorder->turn + random_magnitude(recorder, CHAOS_REST_BITS);
+}
+
+void schedule_end_turn(struct recorder *recorder)
+{
+    recorder->slice = 0;
+    recorder->extra_stores = 0;
 }
 
 struct thread *schedule_next(struct recorder *recorder)

@@ -51,10 +51,61 @@ static void log_signal(struct recorder *recorder, struct thread *thread, const s
     log_put(recorder->log, ITEM_SIGINFO, NULL, 0, info, sizeof(*info));
 }
 
+void after_sigreturn(struct recorder *recorder, struct thread *thread)
+{
+    struct task *task = &thread->task;
+    task_import_registers(task);
+    journal_registers(recorder, thread, true);
+    thread->returned_to.ticks = task->ticks;
+    thread->returned_to.pc = task->registers.general.pc;
+    thread->returned_to.count = task->registers.general.r[RCX];
+}
+
+static bool is_from_timer(const siginfo_t *info)
+{
+    uint64_t timers = SIGNAL_BIT(SIGALRM) | SIGNAL_BIT(SIGPROF) | SIGNAL_BIT(SIGVTALRM);
+    return info->si_code == SI_TIMER ||
+           (info->si_code == SI_KERNEL && SIGNAL_BIT(info->si_signo) & timers);
+}
+
+/* A handler costs far more under us, so a quick timer could keep the thread from ever going on. */
+static bool postpones(struct thread *thread, const siginfo_t *info)
+{
+    const struct general_registers *registers = &thread->task.registers.general;
+    bool is_same_timer = info->si_signo == thread->postponed.si_signo &&
+                         info->si_timerid == thread->postponed.si_timerid;
+    if (!is_from_timer(info) || (thread->postponement && !is_same_timer))
+        return false;
+    /* Two from one timer count as one, as they do in the kernel. */
+    thread->postponement = NOT_POSTPONED;
+    if (thread->task.ticks != thread->returned_to.ticks ||
+        registers->pc != thread->returned_to.pc || registers->r[RCX] != thread->returned_to.count)
+        return false;
+    thread->postponement = JUST_POSTPONED;
+    thread->postponed = *info;
+    return true;
+}
+
+void signals_end_postponement(struct thread *thread)
+{
+    int number = thread->postponed.si_signo;
+    if (thread->postponement == POSTPONED &&
+        tracee_get_mask(thread->task.host) & SIGNAL_BIT(number) && !thread->held_count)
+        kill(thread->process, number);
+    else if (thread->postponement == POSTPONED)
+        syscall(SYS_tgkill, thread->process, thread->task.host, number);
+    if (thread->postponement == POSTPONED)
+        thread->postponement = NOT_POSTPONED;
+}
+
 /* The thread is settled, in a signal-delivery stop. */
 static void deliver(struct recorder *recorder, struct thread *thread, siginfo_t info, int *passed)
 {
     struct task *task = &thread->task;
+    if (postpones(thread, &info))
+        return;
+    if (info.si_signo == thread->postponed.si_signo && info.si_code <= 0 && info.si_pid == getpid())
+        info = thread->postponed;
     for (;;) {
         enum disposition disposition = tracee_disposition(task->host, info.si_signo);
         tracee_set_signal(task->host, &info);

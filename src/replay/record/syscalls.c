@@ -222,8 +222,8 @@ static const struct syscall table[SYSCALL_COUNT] = {
     /* Memory. */
     CALL(mmap, 6, .before = before_mmap, .after = after_mmap),
     CALL(munmap, 2, .before = before_range, .after = after_munmap),
-    CALL(mprotect, 3, .before = before_range, .after = after_mprotect),
-    CALL(pkey_mprotect, 4, .before = before_range, .after = after_mprotect),
+    CALL(mprotect, 3, .before = before_mprotect, .after = after_mprotect),
+    CALL(pkey_mprotect, 4, .before = before_mprotect, .after = after_mprotect),
     CALL(madvise, 3, .before = before_madvise, .after = after_madvise),
     CALL(mremap, 5, .before = before_mremap, .after = after_mremap),
     CALL(brk, 1, .after = after_brk),

@@ -66,9 +66,12 @@ syscall_hook before_fcntl, before_futex, before_prctl, after_prctl, before_arch_
     before_getsockopt, before_keyctl, before_semctl, before_msgctl, before_shmctl, before_msgrcv,
     before_seccomp, before_personality, before_file_handle, before_vmsplice, before_capget,
     before_set_affinity, after_get_affinity, before_yield, before_pkey_alloc, before_mincore,
-    before_syslog, before_getxattrat, after_registers_changed, after_sigreturn;
+    before_syslog, before_getxattrat, after_registers_changed;
+/* signals.c */
+syscall_hook after_sigreturn;
 /* memory.c */
-syscall_hook before_mmap, after_mmap, before_range, after_munmap, after_mprotect, before_madvise,
-    after_madvise, before_mremap, after_mremap, after_brk, before_shmat, after_shmat, after_shmdt;
+syscall_hook before_mmap, after_mmap, before_range, after_munmap, before_mprotect, after_mprotect,
+    before_madvise, after_madvise, before_mremap, after_mremap, after_brk, before_shmat,
+    after_shmat, after_shmdt;
 /* lives.c */
 syscall_hook before_clone, before_exit, before_exec, after_set_tid_address, after_kill;

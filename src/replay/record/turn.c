@@ -5,6 +5,8 @@
 
 /* What a stop costs a thread of its turn, so that one that only makes calls is preempted too. */
 #define TICKS_PER_STOP 2000
+#define LOOKAHEAD 32
+#define MOST_EXTRA_STRIDES 200
 
 static void run_instruction(struct recorder *recorder, struct thread *thread)
 {
@@ -38,6 +40,33 @@ static enum stop_kind await_stop(struct recorder *recorder, struct thread *threa
     }
 }
 
+/* Where the next store ahead begins or ends, if no branch is taken. 0 if there is none. */
+static uint64_t find_store(const struct task *task, bool wants_end)
+{
+    uint8_t bytes[LOOKAHEAD * X86_MAX_LENGTH];
+    uint64_t pc = task->registers.general.pc;
+    size_t size = task_read(task, pc, bytes, sizeof(bytes));
+    struct x86_instruction instruction;
+    for (size_t i = 0, at = 0; i < LOOKAHEAD; i++, at += instruction.length) {
+        if (x86_decode(bytes + at, size - at, pc + at, X86_WITH_OPERANDS, &instruction) !=
+            X86_DECODED)
+            break;
+        if (instruction.writes_memory && (at || wants_end))
+            return pc + at + (wants_end ? instruction.length : 0);
+    }
+    return 0;
+}
+
+/* A thread that only spins must give up its turn too. */
+static void count_store(struct recorder *recorder, const struct task *task,
+                        const struct stride *stride)
+{
+    if (recorder->extra_stores && task->registers.general.pc == stride->stop_pc)
+        recorder->extra_stores--;
+    if (recorder->slice < -MOST_EXTRA_STRIDES)
+        recorder->extra_stores = 0;
+}
+
 static struct stride next_stride(struct recorder *recorder, const struct thread *thread, int signal)
 {
     bool logs = recorder->options->logs_in_process && !thread->restart && !thread->has_own_filter;
@@ -48,8 +77,8 @@ static struct stride next_stride(struct recorder *recorder, const struct thread 
         .signal = signal,
     };
     if (recorder->slice <= 0) {
-        stride.careful_count = MAX(recorder->extra_steps, 1);
-        recorder->extra_steps = 0;
+        stride.careful_count = LOOKAHEAD;
+        stride.stop_pc = find_store(&thread->task, recorder->ends_after_store);
     }
     return stride;
 }
@@ -62,15 +91,21 @@ static int run_stride(struct recorder *recorder, struct thread *thread, int sign
     uint64_t ticks_before = task->ticks;
     bool has_resumed = task_resume(task, &stride);
     thread->has_moved = true;
+    if (thread->postponement)
+        thread->postponement = POSTPONED;
     signal = 0;
     enum stop_kind kind = await_stop(recorder, thread, &signal);
+    signals_end_postponement(thread);
     recorder->slice -= (int64_t)(task->ticks - ticks_before);
     recorder->slice -= recorder->options->is_chaotic ? 1 : TICKS_PER_STOP;
+    count_store(recorder, task, &stride);
 
     if (kind == STOP_FINAL) {
         /* Others may have seen what it wrote to shared memory, so a replay should get as far. */
         if (has_resumed && task_settle(task, false))
             journal_event(recorder, thread, EVENT_PAUSE, 0, 0);
+        else
+            thread->is_lost = has_resumed;
         thread_end(recorder, thread, thread->status);
     } else if (kind == STOP_EXIT && !thread->held_count) {
         if (task->agent.exit.kind == EXIT_SYSCALL)
@@ -95,7 +130,7 @@ void turn_run(struct recorder *recorder, struct thread *thread)
     while (thread->state == THREAD_READY && !thread->has_status && !recorder->has_failed) {
         if (thread->held_count && !signal)
             signals_deliver_held(recorder, thread, &signal);
-        else if (signal || ((recorder->slice > 0 || recorder->extra_steps) &&
+        else if (signal || ((recorder->slice > 0 || recorder->extra_stores) &&
                             !(thread->wants_output && recorder->writer) &&
                             recorder->threads.count == thread_count))
             signal = run_stride(recorder, thread, signal);
