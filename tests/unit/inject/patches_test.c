@@ -152,6 +152,20 @@ TEST(patches_may_come_and_go_at_any_instruction)
     }
 }
 
+TEST(functions_without_hooks_may_still_jump_into_one_that_has)
+{
+    AUTO_SUBJECT struct subject subject = subject_around(awkward);
+    subject.allows_breakpoints = true;
+    static const char *const pairs[][2] = { { "entered_nearby", "enters_nearby" },
+                                            { "entered_from_afar", "enters_from_afar" } };
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        hook_entry(&subject, pairs[i][0], false);
+        assert_int_equal(check_firings(&subject, run_chosen), 1);
+        chosen = (small_function *)(address_of(&subject, pairs[i][1]) + subject.bias);
+        assert_int_equal(check_firings(&subject, run_chosen), 0);
+    }
+}
+
 TEST(a_lone_ret_takes_the_padding_after_it)
 {
     AUTO_SUBJECT struct subject subject = subject_around(awkward);
@@ -211,6 +225,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_hook_on_any_one_instruction_fires_as_often_as_it_runs),
         cmocka_unit_test(patches_may_come_and_go_at_any_instruction),
+        cmocka_unit_test(functions_without_hooks_may_still_jump_into_one_that_has),
         cmocka_unit_test(a_lone_ret_takes_the_padding_after_it),
         cmocka_unit_test(landings_are_obstacles_that_a_breakpoint_overcomes),
         cmocka_unit_test(endbr64_and_the_nops_of_usdt_sites_stay),
