@@ -50,17 +50,23 @@ static bool parse_line(char *line, struct mapping *mapping)
     return true;
 }
 
+struct mappings maps_parse(struct arena *arena, char *text)
+{
+    struct mappings mappings = { 0 };
+    for (char *line; (line = strsep(&text, "\n"));) {
+        struct mapping mapping = { 0 };
+        if (parse_line(line, &mapping))
+            VEC_PUSH(arena, &mappings, mapping);
+    }
+    return mappings;
+}
+
 bool maps_read(struct arena *arena, pid_t pid, struct mappings *mappings, struct error *err)
 {
     struct file_contents contents;
     if (!file_read(arena, arena_printf(arena, "/proc/%d/maps", pid), MAX_MAPS_SIZE, &contents, err))
         return false;
-    *mappings = (struct mappings){ 0 };
-    for (char *line; (line = strsep(&contents.bytes, "\n"));) {
-        struct mapping mapping = { 0 };
-        if (parse_line(line, &mapping))
-            VEC_PUSH(arena, mappings, mapping);
-    }
+    *mappings = maps_parse(arena, contents.bytes);
     return true;
 }
 

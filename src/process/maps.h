@@ -26,6 +26,9 @@ struct mappings {
 
 bool maps_read(struct arena *arena, pid_t pid, struct mappings *mappings, struct error *err);
 
+/* Cuts the text into pieces, to which the paths point. */
+struct mappings maps_parse(struct arena *arena, char *text);
+
 /* Takes a path as the kernel gives it, and cuts off " (deleted)". */
 void maps_set_path(struct mapping *mapping, char *path);
 
