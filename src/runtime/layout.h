@@ -76,10 +76,16 @@ struct buffer_state {
 #define MAX_SLOTS 32
 
 /* One for each CPU. The slots' scratch space follows it. */
+enum ring_kind {
+    RING_DOORBELL,
+    RING_NOTICES,
+    RING_KIND_COUNT,
+};
+
 struct cpu_state {
     struct buffer_state buffers[BUFFER_KIND_COUNT];
     uint64_t switched_in_ns; /* for vtimestamp */
-    uint64_t unused;
+    uint32_t ring_writers[RING_KIND_COUNT];
     uint64_t drops[DROP_KIND_COUNT]; /* these only grow */
     uint32_t slot_busy[MAX_SLOTS];
 };

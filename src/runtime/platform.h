@@ -99,10 +99,31 @@ INLINE void count_drop(enum drop_kind kind)
         __sync_fetch_and_add(&cpu->drops[kind], 1);
 }
 
+/*
+ * A ring has a spin lock, and taking it may fire a probe, which must not wait for that same lock.
+ * If this gives true, write to the ring and then call leave_ring().
+ */
+INLINE bool enter_ring(struct cpu_state *cpu, enum ring_kind ring)
+{
+    if (!cpu || *(volatile uint32_t *)&cpu->ring_writers[ring])
+        return false;
+    __sync_fetch_and_add(&cpu->ring_writers[ring], 1);
+    return true;
+}
+
+INLINE void leave_ring(struct cpu_state *cpu, enum ring_kind ring)
+{
+    __sync_fetch_and_add(&cpu->ring_writers[ring], UINT32_MAX);
+}
+
 INLINE void wake_consumer(void)
 {
+    struct cpu_state *cpu = this_cpu();
     uint64_t nothing = 0;
+    if (!enter_ring(cpu, RING_DOORBELL))
+        return;
     ring_output(MAP(doorbell), &nothing, sizeof(nothing), 0);
+    leave_ring(cpu, RING_DOORBELL);
 }
 
 #define MOST_REPEATS (1 << 23)

@@ -241,14 +241,25 @@ INLINE bool start_walk(struct unwinding *state)
     return is_64_bit;
 }
 
+INLINE void *reserve(uint64_t size)
+{
+    struct cpu_state *cpu = this_cpu();
+    if (!enter_ring(cpu, RING_NOTICES))
+        return NULL;
+    void *room = ring_reserve(MAP(unwind_notices), size, 0);
+    leave_ring(cpu, RING_NOTICES);
+    return room;
+}
+
 INLINE void send_word(struct unwinding *state, uint64_t address, uint64_t word)
 {
-    struct {
-        struct unwind_piece head;
-        uint64_t word;
-    } piece = { { state->ticket, address }, word };
-    if (ring_output(MAP(unwind_notices), &piece, sizeof(piece), NO_WAKEUP) == 0)
-        state->piece_count++;
+    struct unwind_piece *piece = reserve(sizeof(*piece) + sizeof(word));
+    if (!piece)
+        return;
+    *piece = (struct unwind_piece){ state->ticket, address };
+    *(uint64_t *)(piece + 1) = word;
+    ring_submit(piece, NO_WAKEUP);
+    state->piece_count++;
 }
 
 static long copying_callback(uint32_t round, struct walk_place **context)
@@ -257,8 +268,7 @@ static long copying_callback(uint32_t round, struct walk_place **context)
     struct unwinding *state = &(*context)->scratch.unwinding;
     uint64_t from = state->copy_from, kept = state->returns;
     if (from < state->copy_end) {
-        struct unwind_piece *piece =
-            ring_reserve(MAP(unwind_notices), sizeof(*piece) + PIECE_SIZE, 0);
+        struct unwind_piece *piece = reserve(sizeof(*piece) + PIECE_SIZE);
         if (!piece)
             return 1;
         *piece = (struct unwind_piece){ state->ticket, from };
@@ -298,8 +308,7 @@ INLINE uint64_t size_to_copy(const struct unwinding *state)
 /* The tracer cannot read past a notice until it is submitted, so it finds the pieces there too. */
 INLINE uint64_t send_notice(struct walk_place *place, struct unwinding *state, bool has_stack)
 {
-    struct unwind_notice *notice =
-        state->pid ? ring_reserve(MAP(unwind_notices), sizeof(*notice), 0) : NULL;
+    struct unwind_notice *notice = state->pid ? reserve(sizeof(*notice)) : NULL;
     if (!notice)
         return 0;
     state->ticket = __sync_fetch_and_add(&CONTROL->tickets, 1);

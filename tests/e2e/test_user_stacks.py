@@ -255,7 +255,7 @@ def test_whole_system():
             process.finish().succeeded()
         output = tracer.stop().clean().out
     assert list(map(functions, stacks_in(output))) == WHOLE_SCENES[:1]
-    assert output.endswith("--\nidle\n0\n")
+    assert output.split("--\n")[-1].split() == ["idle", "0"]
 
 
 @pytest.mark.guest_only
