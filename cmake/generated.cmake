@@ -50,10 +50,11 @@ compile_bpf(runtime)
 embed_files(codegen runtime_objects runtime_object_count ${bpf_objects})
 
 # The agent runs inside recorded programs: no libc, and it leaves their vector registers alone.
+# Always by gcc, since clang, which builds the fuzzers, calls memcpy() to copy a structure.
 set(agent_folder ${PROJECT_SOURCE_DIR}/src/replay/agent)
 file(GLOB agent_inputs CONFIGURE_DEPENDS ${agent_folder}/* src/replay/log/format.h src/x86/decode.h)
 add_custom_command(OUTPUT ${generated}/agent.bin
-    COMMAND ${CMAKE_C_COMPILER} -std=gnu17 -O2 -Wall -Wextra -Wconversion -D_GNU_SOURCE
+    COMMAND gcc -std=gnu17 -O2 -Wall -Wextra -Wconversion -D_GNU_SOURCE
         -ffreestanding -nostdlib -static -fno-pic -no-pie -mgeneral-regs-only -fno-stack-protector
         -fcf-protection=none -fno-asynchronous-unwind-tables -I${PROJECT_SOURCE_DIR}/src
         -Wl,--build-id=none,-T,${agent_folder}/agent.ld
