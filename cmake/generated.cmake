@@ -62,3 +62,23 @@ add_custom_command(OUTPUT ${generated}/agent.bin
     DEPENDS ${agent_inputs}
     VERBATIM)
 embed_files(replay agent_images agent_image_count ${generated}/agent.bin)
+
+# The resident runs inside traced programs, at any address and whatever the direction flag says.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    set(no_string_instructions -mstringop-strategy=loop)
+endif()
+file(GLOB resident_sources CONFIGURE_DEPENDS src/inject/resident/*.[cS])
+file(GLOB resident_inputs CONFIGURE_DEPENDS src/inject/resident/* src/runtime/*.h)
+add_custom_command(OUTPUT ${generated}/resident.elf ${generated}/resident.bin
+    COMMAND ${CMAKE_C_COMPILER} -std=gnu17 -O2 -Wall -Wextra -Wconversion -Wshadow
+        -Wno-missing-field-initializers $<$<BOOL:${UNSTIR_WERROR}>:-Werror>
+        -D_GNU_SOURCE -ffreestanding -nostdlib
+        -static -fpie -no-pie -mgeneral-regs-only -fno-stack-protector -fcf-protection=none
+        -fno-asynchronous-unwind-tables -fno-jump-tables -U_FORTIFY_SOURCE
+        ${no_string_instructions} -I${PROJECT_SOURCE_DIR}/src
+        -Wl,--build-id=none,-T,${PROJECT_SOURCE_DIR}/src/inject/resident/resident.ld
+        ${resident_sources} -o ${generated}/resident.elf
+    COMMAND ${CMAKE_OBJCOPY} -O binary ${generated}/resident.elf ${generated}/resident.bin
+    DEPENDS ${resident_inputs}
+    COMMAND_EXPAND_LISTS VERBATIM)
+embed_files(inject resident_images resident_image_count ${generated}/resident.bin)

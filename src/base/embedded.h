@@ -28,5 +28,8 @@ extern const size_t usdt_macro_count;
 /* The same for src/net/, ending with an entry that has no name. Defined in the net library. */
 extern const struct embedded_file net_objects[];
 
+/* One file: the image of src/inject/resident/. Defined in the inject library. */
+extern const struct embedded_file resident_images[];
+
 /* One file: the bytes of src/replay/agent/. Defined in the replay library. */
 extern const struct embedded_file agent_images[];

@@ -13,7 +13,7 @@ struct codegen {
     struct unit unit;
     struct ir_function handler;
     VEC(struct compiled_firing) firings;
-    uint64_t settings[SETTING_COUNT];
+    uint64_t settings[SETTING_COUNT], native_settings[SETTING_COUNT];
     struct type_info types;
 };
 
@@ -151,6 +151,9 @@ bool codegen_finish(struct codegen *codegen, struct image *image, struct error *
         .constants = unit->storage.constants.items,
         .constants_offset = (uint32_t)unit->storage.constants_offset,
         .facts_offset = (uint32_t)unit->storage.facts_offset,
+        .storage = &unit->storage,
+        .code_map_offset = (uint32_t)unit->code_map_offset,
+        .code_map_size = (uint32_t)(unit->code_map_count * WORD),
         .constants_size = (uint32_t)unit->storage.constants.count,
     };
     if (!settle_sizes(unit, codegen->settings, image, err) ||
@@ -158,6 +161,7 @@ bool codegen_finish(struct codegen *codegen, struct image *image, struct error *
                          (uint32_t)unit->storage.thread_size, &codegen->types, err))
         return false;
     image->types = codegen->types;
+    settle_native_sizes(unit, codegen->settings, codegen->native_settings, image);
     return true;
 }
 
@@ -166,13 +170,17 @@ bool codegen_link(const struct codegen *codegen, struct arena *arena, size_t fir
 {
     const struct unit *unit = &codegen->unit;
     const struct compiled_firing *compiled = &codegen->firings.items[firing];
-    struct rewrite_input rewriting = { unit->target, NULL, codegen->settings, liberties };
+    bool is_native = compiled->firing->event.is_native;
+    const uint64_t *settings = is_native ? codegen->native_settings : codegen->settings;
+    struct rewrite_input rewriting = { unit->target, NULL, settings, liberties };
     struct ir_function handler = { .arena = arena };
-    struct link_input linking = { unit->target, &codegen->types, codegen->settings, &handler };
+    struct link_input linking = { unit->target, &codegen->types, settings, &handler };
     if (unit->handler) {
-        rewriting.event = &unit->handler->event;
+        struct event_access event = unit->handler->event;
+        event.is_native = is_native;
+        rewriting.event = &event;
         rewriting.liberties.may_sleep = false;
-        if (!rewrite_for_kernel(&rewriting, &codegen->handler, &handler, err))
+        if (!rewrite_for_place(&rewriting, &codegen->handler, &handler, err))
             return false;
     }
     rewriting.event = &compiled->firing->event;
@@ -183,7 +191,7 @@ bool codegen_link(const struct codegen *codegen, struct arena *arena, size_t fir
         AUTO_ARENA struct arena passing = { 0 };
         struct ir_function rewritten = { .arena = &passing };
         struct linked_program program;
-        if (!rewrite_for_kernel(&rewriting, part, &rewritten, err) ||
+        if (!rewrite_for_place(&rewriting, part, &rewritten, err) ||
             !link_program(arena, &linking, &rewritten, &program, err))
             return false;
         VEC_PUSH(arena, chain, program);
@@ -199,8 +207,9 @@ static void print_heading(const struct firing *firing, FILE *out)
     static const char *const places[] = { [EVENT_IN_PROCESS] = "probes in processes",
                                           [EVENT_IN_PACKET_PATH] = "probes in a packet path" };
     if (!firing->enablings.count || firing->event.place != EVENT_IN_KERNEL) {
-        (void)fprintf(out, "\n%s:\n",
-                      firing->enablings.count ? places[firing->event.place] : roles[firing->role]);
+        (void)fprintf(out, "\n%s%s:\n",
+                      firing->enablings.count ? places[firing->event.place] : roles[firing->role],
+                      firing->event.is_native ? ", run inside them" : "");
         return;
     }
     const struct enabling *first = firing->enablings.items;

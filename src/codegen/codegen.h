@@ -14,6 +14,7 @@
 #pragma once
 
 #include "codegen/bpf/link.h"
+#include "codegen/lower/storage.h"
 #include "codegen/schema.h"
 #include "dlang/options.h"
 
@@ -64,7 +65,11 @@ struct image {
     VEC(struct map_spec) maps; /* by enum map_index; each firing has its own MAP_continuations */
     const uint8_t *constants;  /* to be copied into MAP_state */
     uint32_t constants_offset, constants_size;
-    uint32_t rows_offset, rows_size; /* of runtime/rows.h's memory in MAP_state */
+    uint32_t rows_offset, rows_size;         /* of runtime/rows.h's memory in MAP_state */
+    uint32_t code_map_offset, code_map_size; /* kernel addresses, among the constants */
+    const struct storage *storage;           /* where each variable lives */
+    struct map_spec native_records;          /* in place of MAP_records, outside the kernel */
+    uint32_t native_record_capacity;
     bool walks_user_stacks;
     uint32_t facts_offset; /* of runtime/facts.h's table in MAP_state; 0 if no clause reads it */
 };
@@ -89,6 +94,17 @@ bool clause_reads_user_stack(const struct clause *clause);
 /* Whether it needs to know what a process has mapped: for a stack, ufunc(), %A and their kin. */
 bool clause_names_user_addresses(const struct clause *clause);
 
+/* What a clause does that bears on where it can run. Each text names one such thing, or is NULL. */
+struct clause_ties {
+    const char *to_kernel;     /* only the kernel can do it */
+    const char *to_trust;      /* the tracer does it, so no other user's process may ask for it */
+    const char *to_namespaces; /* a process would give it in the numbers of its own namespaces */
+    bool speculates;
+    bool keeps_own_address; /* of the script's memory, in a variable that outlasts the firing */
+};
+
+struct clause_ties clause_ties(const struct clause *clause);
+
 /* A bit for each raw argument that it reads. */
 uint32_t clause_used_arguments(const struct clause *clause);
 
@@ -105,7 +121,7 @@ void codegen_reserve_rows(struct codegen *codegen, uint64_t size);
 /* Settles sizes, once every firing is added. */
 bool codegen_finish(struct codegen *codegen, struct image *image, struct error *err);
 
-/* Program i of the chain belongs in slot i of the firing's MAP_continuations. */
+/* Program i of the chain belongs in slot i of MAP_continuations. A native firing has only one. */
 bool codegen_link(const struct codegen *codegen, struct arena *arena, size_t firing,
                   struct liberties liberties, program_chain *chain, struct error *err);
 

@@ -46,3 +46,14 @@ uint32_t aggregation_value_words(const struct aggregation *aggregation)
     }
     return 0;
 }
+
+const char *trusted_action_name(enum action_kind kind)
+{
+    static const char *const names[ACTION_RAISE + 1] = {
+        [ACTION_SYSTEM] = "system()",
+        [ACTION_FREOPEN] = "freopen()",
+        [ACTION_FTRUNCATE] = "ftruncate()",
+        [ACTION_SETOPT] = "setopt()",
+    };
+    return names[kind];
+}

@@ -74,3 +74,6 @@ uint32_t aggregation_value_words(const struct aggregation *aggregation);
  * images. This returns n and, unless `bounds` is NULL, stores the n lower bounds.
  */
 uint32_t llquantize_bounds(const struct aggregation *aggregation, int64_t *bounds);
+
+/* Of an action that uses the tracer's own rights, such as "system()". NULL for the others. */
+const char *trusted_action_name(enum action_kind kind);

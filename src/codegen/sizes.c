@@ -6,6 +6,8 @@
  */
 #include "codegen/sizes.h"
 
+#include <string.h>
+
 #define CACHE_LINE 64
 /* The verifier takes no offset of 512 MiB or more. */
 #define LARGEST_BUFFER (128 * MIB)
@@ -13,6 +15,7 @@
 #define FEWEST_SLOTS 4 /* a thread, a soft interrupt, a hard one and an NMI */
 #define BUSY_BUFFER (4 * MIB)
 #define QUIET_BUFFER (256 * KIB)
+#define NATIVE_BUFFER_GROWTH 3
 #define ALL_CPUS_BUDGET (64 * MIB)
 #define USUAL_DYNVARSIZE (2 * MIB)
 #define USUAL_SPECSIZE (32 * KIB)
@@ -235,4 +238,19 @@ bool settle_sizes(const struct unit *unit, uint64_t settings[SETTING_COUNT], str
     image->walks_user_stacks = unit->demands.walks_user_stacks;
     describe_maps(unit, settings, image);
     return true;
+}
+
+/* Native clauses record far faster than the consumer prints, and their memory costs only if used.
+ */
+void settle_native_sizes(const struct unit *unit, const uint64_t *settings,
+                         uint64_t native_settings[SETTING_COUNT], struct image *image)
+{
+    memcpy(native_settings, settings, SETTING_COUNT * sizeof(settings[0]));
+    uint64_t capacity = settings[SETTING_record_capacity], extra = 0;
+    if (!unit->options->bufsize && unit->options->bufpolicy == BUFFER_SWITCH)
+        extra = MIN(NATIVE_BUFFER_GROWTH * capacity, LARGEST_BUFFER);
+    image->native_records = image->maps.items[MAP_records];
+    image->native_records.value_size += (uint32_t)round_up(extra, CACHE_LINE);
+    image->native_record_capacity = (uint32_t)(capacity + extra);
+    native_settings[SETTING_record_capacity] = capacity + extra;
 }

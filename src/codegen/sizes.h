@@ -12,3 +12,7 @@ static inline uint32_t scratch_view_size(const uint64_t settings[SETTING_COUNT])
 {
     return (uint32_t)(2 * (settings[SETTING_scratch_mask] + 1));
 }
+
+/* After settle_sizes(). */
+void settle_native_sizes(const struct unit *unit, const uint64_t *settings,
+                         uint64_t native_settings[SETTING_COUNT], struct image *image);

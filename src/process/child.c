@@ -75,7 +75,8 @@ static _Noreturn void hold_then_execute(const char *path, char **argv, pid_t par
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
         _exit(STATUS_CANNOT_EXECUTE);
     reset_signals();
-    kill(getpid(), SIGSTOP); /* raise() may make further system calls afterwards */
+    prctl(PR_SET_PTRACER, parent); /* under Yama, this lets in the keeper of inject/keeper.h too */
+    kill(getpid(), SIGSTOP);       /* raise() may make further system calls afterwards */
     execve(path, argv, environ);
     int cause = errno;
     (void)!write(errors, &cause, sizeof(cause));
@@ -274,4 +275,14 @@ void child_close(struct child *child)
     close_fd(&child->exec_errors);
     arena_free(&child->arena);
     free(child);
+}
+
+bool child_is_held(const struct child *child)
+{
+    return child->is_traced;
+}
+
+bool child_is_command(const struct child *child)
+{
+    return child->is_ours;
 }

@@ -25,7 +25,7 @@ typedef VEC(struct child *) child_list;
  */
 struct child *child_start(const char *command, struct error *err);
 
-/* Follows a running process, which is never stopped or signalled. NULL on failure. */
+/* Follows a running process. NULL on failure. */
 struct child *child_attach(pid_t pid, struct error *err);
 
 pid_t child_pid(const struct child *child);
@@ -42,6 +42,10 @@ bool child_awaits_execution(const struct child *child);
  */
 bool child_execute(struct child *child, struct error *err);
 bool child_run_to(struct child *child, uint64_t address, struct error *err);
+
+/* Whether it is held by those. Only the thread that called them may use ptrace on it. */
+bool child_is_held(const struct child *child);
+bool child_is_command(const struct child *child);
 
 /* Lets a held command go, and returns when it has called execve(). Does nothing for the others. */
 bool child_release(struct child *child, struct error *err);

@@ -18,7 +18,8 @@ static bool request(enum __ptrace_request what, pid_t pid, uint64_t address, uin
 
 bool startup_seize(pid_t pid)
 {
-    return request(PTRACE_SEIZE, pid, 0, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL);
+    return request(PTRACE_SEIZE, pid, 0,
+                   PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL | PTRACE_O_TRACESYSGOOD);
 }
 
 bool startup_read_word(pid_t pid, uint64_t address, uint64_t *word)

@@ -1,6 +1,5 @@
 /* Which probe of a process has fired, and what its arguments are. */
-#include "runtime/rows.h"
-
+#include "runtime/operands.h"
 #include "runtime/pids.h"
 
 INLINE const void *in_rows(uint64_t offset)
@@ -23,25 +22,18 @@ INLINE uint64_t operand_sum(uint64_t registers, const struct row_operand *operan
     return sum;
 }
 
-INLINE uint64_t extended(uint64_t value, const struct row_operand *operand)
-{
-    uint64_t unused_bits = (64 - operand->size * 8U) & 63;
-    value = value >> (operand->shift & 63) << unused_bits;
-    return operand->is_signed ? (uint64_t)((int64_t)value >> unused_bits) : value >> unused_bits;
-}
-
 /* The operand's value, or its address if it is in memory. */
 ROUTINE rt_operand(uint64_t registers, uint64_t offset)
 {
     const struct row_operand *operand = in_rows(offset);
     uint64_t sum = operand_sum(registers, operand);
-    return operand->is_memory ? sum : extended(sum, operand);
+    return operand->is_memory ? sum : operand_extended(sum, operand);
 }
 
 /* The value of an operand in memory, from the bytes that were read. */
 ROUTINE rt_extend_operand(uint64_t bytes, uint64_t offset)
 {
-    return extended(bytes, in_rows(offset));
+    return operand_extended(bytes, in_rows(offset));
 }
 
 INLINE bool is_taken(uint64_t flags, uint64_t condition)
@@ -63,8 +55,7 @@ INLINE bool leaves_function(uint64_t registers, const struct probe_row *row)
     /* A page that is not in memory yet holds a table of constants, which is a switch's. */
     if (operand->is_memory && read_user(&target, sizeof(target), target) != 0)
         return false;
-    uint64_t start = register_value(registers, ROW_RIP) + (uint64_t)(int64_t)row->function_start;
-    return target - start - 1 >= row->function_size - 1;
+    return target_is_outside(row, register_value(registers, ROW_RIP), target);
 }
 
 /* The row that applies to this firing, or 0 if none does. */

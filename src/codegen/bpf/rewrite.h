@@ -1,4 +1,4 @@
-/* The kernel as a place to run: rewrites abstract operations into helper calls and loads. */
+/* Rewrites abstract operations into the helper calls and loads of the place where they run. */
 #pragma once
 
 #include "codegen/bpf/target.h"
@@ -13,5 +13,5 @@ struct rewrite_input {
 };
 
 /* `to` is empty but for its arena. */
-bool rewrite_for_kernel(const struct rewrite_input *input, const struct ir_function *from,
-                        struct ir_function *to, struct error *err);
+bool rewrite_for_place(const struct rewrite_input *input, const struct ir_function *from,
+                       struct ir_function *to, struct error *err);

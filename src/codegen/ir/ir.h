@@ -70,7 +70,7 @@
     X(CONTINUE, false) /* goes on in part `detail`; comes back only if that is gone */            \
     X(REPEAT, false)   /* the firing runs again after it returns, carrying a and b */             \
     X(CARRIED, true)   /* value `detail` of the REPEAT before, or 0 */                            \
-    /* Made by the kernel's rewriting. */                                                         \
+    /* Made by rewriting.              */                                                         \
     X(HELPER, false)                                                                              \
     X(PURE_HELPER, true)                                                                          \
     X(MAP, true)

@@ -81,7 +81,7 @@ void lower_context_switch(struct lower *l, ir_label done)
 struct ir_value lower_clock(struct lower *l, enum builtin clock)
 {
     if (clock == BUILTIN_VTIMESTAMP)
-        return thread_time(l);
+        return l->firing->event.is_native ? ir_get(l->ir, IR_CONTEXT, clock) : thread_time(l);
     struct ir_value now = l->caches_clock ? firing_timestamp(l) : read_clock(l);
     if (clock == BUILTIN_TIMESTAMP)
         return now;

@@ -128,7 +128,7 @@ static void lower_clauses(struct framer *f, function_list *parts)
     struct lower *l = &f->l;
     bool shares_claim = plan_sharing(f);
     /* A tail call would never come back for the next round. */
-    bool may_be_cut = !firing_has_rounds(l->firing);
+    bool may_be_cut = !firing_has_rounds(l->firing) && !l->firing->event.is_native;
     lower_gate(f);
     if (l->firing->adapter)
         lower_adapter(f, l->firing->adapter);
