@@ -375,6 +375,11 @@ def test_mistakes_are_explained(probe, complaint):
     assert complaint in refusal(probe, "-c", "app")
 
 
+@pytest.mark.parametrize("probe", ["pid$target::ten:entry", "app$target:::"])
+def test_target_needs_a_process(probe):
+    assert "without -c or -p" in refusal(probe)
+
+
 def test_command_that_cannot_be_loaded(tmp_path):
     program = (PROGRAMS / "app").read_bytes().replace(b"libc.so.6", b"libq.so.6")
     (tmp_path / "broken").write_bytes(program)

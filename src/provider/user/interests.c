@@ -224,7 +224,8 @@ bool user_probes_match(struct user_probes *user, const struct probe_description 
         interest.pid = interest.is_for_functions ? (pid_t)MIN(strtoul(number, NULL, 10), INT32_MAX)
                                                  : pid_ending(user, provider);
         if (interest.pid == EVERY_PROCESS)
-            return fail(err, NOWHERE, 0, "%s names no process", provider);
+            return fail(err, NOWHERE, 0, "%s names no process; $target is 0 without -c or -p",
+                        provider);
         if (interest.pid == getpid())
             return fail(err, NOWHERE, 0, "dtrace cannot put probes in itself");
     }
