@@ -36,10 +36,15 @@ static uint64_t size_at(struct elf_file *file, const struct elf_symbol *symbol, 
     const struct frame_description *frame = eh_frame_at(file, address);
     if (frame)
         return frame->end - address;
+    /* Nameless code may follow, as the PLT follows _init. */
+    uint64_t size = MIN(code_after(file, address), elf_file_section_end(file, address) - address);
+    frame = eh_frame_from(file, address);
+    if (frame)
+        size = MIN(size, frame->start - address);
     VEC_EACH (next, elf_symbols_of(file))
         if (next->address > address)
-            return MIN(next->address - address, code_after(file, address));
-    return code_after(file, address);
+            return MIN(size, next->address - address);
+    return size;
 }
 
 struct surveyed_function function_survey(struct arena *arena, struct elf_file *file,

@@ -163,6 +163,16 @@ bool elf_file_section(struct elf_file *file, const char *name, struct elf_sectio
     return false;
 }
 
+uint64_t elf_file_section_end(const struct elf_file *file, uint64_t address)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *each = NULL; (each = elf_nextscn(file->elf, each));)
+        if (gelf_getshdr(each, &header) && header.sh_flags & SHF_EXECINSTR &&
+            address - header.sh_addr < header.sh_size)
+            return header.sh_addr + header.sh_size;
+    return UINT64_MAX;
+}
+
 const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t type)
 {
     VEC_EACH (segment, &file->segments)

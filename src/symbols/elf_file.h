@@ -63,6 +63,9 @@ void elf_file_close(struct elf_file *file);
 /* False if there is no such section, or it cannot be read. */
 bool elf_file_section(struct elf_file *file, const char *name, struct elf_section *section);
 
+/* Where the section of code that holds the address ends; UINT64_MAX if there is none. */
+uint64_t elf_file_section_end(const struct elf_file *file, uint64_t address);
+
 /* The first segment of that type, or NULL. */
 const struct elf_segment *elf_file_segment(const struct elf_file *file, uint32_t type);
 

@@ -118,11 +118,11 @@ def test_stripped_functions_have_the_names_that_stacks_give_them(tmp_path, progr
     assert listed("pid$target:a.out::entry", tmp_path / "bare") == [("bare", "main", "entry")]
 
 
-def test_unsized_function_at_the_end_of_the_code():
-    assert counts("pid$target:a.out:_fini:entry, pid$target:a.out:_fini:return", "app calls") == {
-        "entry": 1,
-        "return": 1,
-    }
+@pytest.mark.parametrize("program", ["app", "app_static"])
+@pytest.mark.parametrize("function", ["_init", "_fini"])
+def test_unsized_function_ends_with_its_section(program, function):
+    probes = f"pid$target:a.out:{function}:entry, pid$target:a.out:{function}:return"
+    assert counts(probes, f"{program} calls") == {"entry": 1, "return": 1}
 
 
 @pytest.mark.guest
@@ -206,6 +206,7 @@ def test_cxx_names_match_mangled_or_not():
         "shop::till::ring": 15
     }
     assert counts("pid$target::_ZN4shop4till4ringEPKc:entry", "throws") == {"entry": 1}
+    assert "did you mean 'shop::till::ring'" in refusal("pid$target::ring:entry", "-c", "throws")
 
 
 @pytest.mark.parametrize("scheme", [[], ["-Csymbol-mangling-version=v0"]])

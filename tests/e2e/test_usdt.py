@@ -139,6 +139,14 @@ def test_python(tmp_path):
     assert result.out.rstrip().splitlines() == ["gc", "audit", "found 1"]
 
 
+def test_python_calls_fire_while_line_is_enabled(tmp_path):
+    (tmp_path / "calls.py").write_text("def pin(): pass\nfor _ in range(7): pin()\n")
+    script = """python$target:::line {}
+        python$target:::function-entry /copyinstr(arg1) == "pin"/ { @ = count(); }"""
+    result = dtrace("-qn", script, "-c", "/usr/bin/python3.11 -S calls.py", cwd=tmp_path)
+    assert result.clean().out.split() == ["7"]
+
+
 @pytest.fixture
 def cluster():
     """A private copy of the server, laid out as it expects, and an empty database."""

@@ -233,15 +233,28 @@ bool match_functions(const struct attempt *attempt)
     return offer_stripped_functions(&search);
 }
 
+/* As "ring" is of "shop::till::ring", and "serve" of "main.serve". */
+static bool is_last_part(const char *part, const char *name)
+{
+    size_t part_length = strlen(part), length = strlen(name);
+    return length > part_length && strchr(":.", name[length - part_length - 1]) &&
+           strcmp(name + length - part_length, part) == 0;
+}
+
 const char *suggest_function(struct user_probes *user, const struct probe_description *description,
                              const struct user_process *process)
 {
     struct suggestion suggestion = { description->parts[PROBE_FUNCTION] };
     VEC_EACH (loaded, &process->files)
         if (module_matches(description->parts[PROBE_MODULE], loaded))
-            VEC_EACH (symbol, elf_symbols_of(loaded->file->elf))
-                if (symbol->kind != ELF_VARIABLE)
-                    suggestion_offer(&suggestion, shown_function_name(user, loaded->file, symbol));
+            VEC_EACH (symbol, elf_symbols_of(loaded->file->elf)) {
+                if (symbol->kind == ELF_VARIABLE)
+                    continue;
+                const char *name = shown_function_name(user, loaded->file, symbol);
+                if (is_last_part(suggestion.wanted, name))
+                    return name;
+                suggestion_offer(&suggestion, name);
+            }
     return suggestion.best && strcmp(suggestion.best, suggestion.wanted) != 0 ? suggestion.best
                                                                               : NULL;
 }
