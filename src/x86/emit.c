@@ -30,20 +30,27 @@ void x86_skip_end(struct x86_code *code, size_t start)
     code->bytes[start - 1] = (uint8_t)(code->size - start);
 }
 
-static void emit_relative(struct x86_code *code, uint8_t opcode, unsigned reg, uint64_t address)
+/* CPUs pass a value from a store to a load at once, unless the address is relative to rip. */
+static void emit_access(struct x86_code *code, uint8_t opcode, unsigned reg, uint64_t address)
 {
-    X86_EMIT(code, (uint8_t)(REX_W | reg >> 3 << 2), opcode, (uint8_t)((reg & 7) << 3 | 5));
-    x86_emit_distance(code, address);
+    X86_EMIT(code, (uint8_t)(REX_W | reg >> 3 << 2), opcode);
+    if (address <= INT32_MAX) {
+        X86_EMIT(code, (uint8_t)((reg & 7) << 3 | 4), 0x25);
+        x86_emit_32(code, address);
+    } else {
+        X86_EMIT(code, (uint8_t)((reg & 7) << 3 | 5));
+        x86_emit_distance(code, address);
+    }
 }
 
 void x86_store(struct x86_code *code, uint64_t address, enum x86_register from)
 {
-    emit_relative(code, OPCODE_STORE, from, address);
+    emit_access(code, OPCODE_STORE, from, address);
 }
 
 void x86_load(struct x86_code *code, enum x86_register to, uint64_t address)
 {
-    emit_relative(code, OPCODE_LOAD, to, address);
+    emit_access(code, OPCODE_LOAD, to, address);
 }
 
 void x86_set(struct x86_code *code, enum x86_register to, uint64_t value)

@@ -10,7 +10,7 @@ FILE_HEADER_SIZE = 24
 BLOCK_HEADER = struct.Struct("<QIIIII")
 BLOCK_HEADER_SIZE = BLOCK_HEADER.size + 4
 ITEM_HEADER = struct.Struct("<II")
-EVENT, WRITE = 4, 5
+EVENT, WRITE, POOLED_WRITE = 4, 5, 0x105
 EVENT_FIELDS = struct.Struct("<HHIQQ18QQQ")
 CODE_AT, TICKS_AT, REGISTERS_AT, RESULT_AT = 8, 16, 24, 168
 
@@ -46,12 +46,16 @@ def block_extents(data):
         at += BLOCK_HEADER_SIZE + stored_size
 
 
-def items_of(block):
+def items_of(block, data):
     at = 0
     while at < len(block):
         kind, size = ITEM_HEADER.unpack_from(block, at)
         at += ITEM_HEADER.size
-        yield Item(kind, bytearray(block[at : at + size]))
+        body = block[at : at + size]
+        if kind == POOLED_WRITE:
+            _, offset, length = struct.unpack("<QQQ", body)
+            kind, body = WRITE, body[:8] + data[offset : offset + length]
+        yield Item(kind, bytearray(body))
         at += size + -size % 8
 
 
@@ -61,8 +65,9 @@ def read_blocks(path):
     blocks = []
     for start, end, size in block_extents(data):
         frame, block = data[start + BLOCK_HEADER_SIZE : end], ctypes.create_string_buffer(size)
-        assert ZSTD.ZSTD_decompress(block, size, frame, len(frame)) == size
-        blocks.append(list(items_of(block.raw)))
+        packed_size = ZSTD.ZSTD_decompress(block, size, frame, len(frame))
+        blocks.append(list(items_of(block.raw[:packed_size], data)))
+        assert sum(len(stored(item)) for item in blocks[-1]) == size
     return blocks
 
 

@@ -2,7 +2,7 @@
 #include "replay/cache/internal.h"
 
 #define INT3 0xcc
-#define BUDGET_ACCESS_SIZE 6
+#define BUDGET_ACCESS_SIZE 7
 #define BUDGET_CHANGE_SIZE 3
 
 static size_t end_of_run(const struct zone *zone, size_t run)
@@ -52,10 +52,9 @@ struct place cache_locate(const struct cache *cache, uint64_t address)
 static bool stores_budget(const struct cache *cache, uint64_t address)
 {
     const uint8_t *bytes = cache_at(cache, address);
-    uint32_t distance;
-    memcpy(&distance, bytes + 2, sizeof(distance));
-    return bytes[0] == 0x89 && bytes[1] == 0x0d &&
-           address + BUDGET_ACCESS_SIZE + distance == STATE_BUDGET;
+    uint32_t target;
+    memcpy(&target, bytes + 3, sizeof(target));
+    return bytes[0] == 0x89 && bytes[1] == 0x0c && bytes[2] == 0x25 && target == STATE_BUDGET;
 }
 
 uint64_t cache_before_budget_read(const struct cache *cache, uint64_t address)

@@ -49,7 +49,6 @@ static uint64_t emit_pause_with_rcx(struct translator *translator, uint64_t pc)
     struct x86_code *stubs = &translator->zone->stubs;
     uint64_t start = x86_here(stubs);
     unspill(stubs, RCX);
-    X86_EMIT(stubs, 0x90); /* keeps the exit aligned */
     emit_pause(translator, pc);
     return start;
 }
@@ -69,18 +68,18 @@ static bool can_link(const struct translator *translator, uint64_t pc)
 
 static void emit_tick(struct x86_code *code)
 {
-    X86_EMIT(code, 0xff, 0x0d); /* dec dword [budget] */
-    x86_emit_distance(code, STATE_BUDGET);
+    X86_EMIT(code, 0xff, 0x0c, 0x25); /* dec dword [budget] */
+    x86_emit_32(code, STATE_BUDGET);
 }
 
 /* Changes the budget by way of rcx, without touching the flags. places.c knows these bytes. */
 static void emit_budget_change(struct x86_code *code, int8_t change)
 {
-    X86_EMIT(code, 0x8b, 0x0d); /* mov ecx, [budget] */
-    x86_emit_distance(code, STATE_BUDGET);
+    X86_EMIT(code, 0x8b, 0x0c, 0x25); /* mov ecx, [budget] */
+    x86_emit_32(code, STATE_BUDGET);
     X86_EMIT(code, 0x8d, 0x49, (uint8_t)change); /* lea ecx, [rcx + change] */
-    X86_EMIT(code, 0x89, 0x0d);                  /* mov [budget], ecx */
-    x86_emit_distance(code, STATE_BUDGET);
+    X86_EMIT(code, 0x89, 0x0c, 0x25);            /* mov [budget], ecx */
+    x86_emit_32(code, STATE_BUDGET);
 }
 
 /* Goes to the address in r11, with r11 and rcx spilled. The landing counts the tick. */

@@ -82,7 +82,7 @@ int folder_create_log(const struct folder *folder, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
     const char *path = log_path(&arena, folder->path);
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (fd < 0)
         error_set(err, NOWHERE, errno, "cannot make %s", path);
     return fd;

@@ -10,6 +10,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define LOG_FILE_NAME "events"
@@ -18,6 +19,7 @@
 
 #define BLOCK_LIMIT (1U << 20) /* of a block's items, before compression */
 #define CHUNK_LIMIT (1U << 18) /* of the data in one item */
+#define STORED_LIMIT (BLOCK_LIMIT + BLOCK_LIMIT / 8)
 #define ITEM_ALIGNMENT 8
 
 struct file_header {
@@ -29,7 +31,7 @@ struct file_header {
 struct block_header {
     uint64_t events_before;
     uint32_t event_count;
-    uint32_t size, stored_size;
+    uint32_t size, stored_size; /* the first with its pooled writes expanded */
     uint32_t stored_crc;
     uint32_t index;
     uint32_t crc; /* of what comes before it */
@@ -63,10 +65,29 @@ enum item_type {
     ITEM_TYPE_LIMIT,
 };
 
+/*
+ * Bytes that a program reads again and again are stored once, uncompressed, in a block's *pool*: a
+ * skippable zstd frame before its items. In a stored block, this stands for an ITEM_WRITE of them.
+ */
+#define POOLED_WRITE 0x105
+#define POOL_MAGIC 0x184d2a50
+#define POOLED_SIZE_MIN 64
+
+struct pooled_write {
+    uint64_t address;
+    uint64_t file_offset, size;
+};
+
 /* `size` bytes follow, then zeros up to a multiple of ITEM_ALIGNMENT. */
 struct item_header {
     uint32_t type, size;
 };
+
+static inline size_t item_stored_size(struct item_header header)
+{
+    size_t padding = -(size_t)header.size % ITEM_ALIGNMENT;
+    return sizeof(header) + header.size + padding;
+}
 
 enum {
     SETTING_CHECKSUMS = 1,

@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "base/reader.h"
 #include "process/vectors.h"
+#include "replay/log/crc.h"
+#include "replay/log/pool.h"
 
-#define STORED_LIMIT ZSTD_COMPRESSBOUND(BLOCK_LIMIT)
 #define SIGINFO_SIZE 128
 #define NAME_LIMIT 16
 
@@ -53,11 +53,6 @@ struct log_reader {
     uint8_t items[BLOCK_LIMIT];
     uint8_t stored[STORED_LIMIT];
 };
-
-uint32_t log_crc(const void *bytes, size_t size)
-{
-    return (uint32_t)crc32_z(0, bytes, size);
-}
 
 size_t log_check_items(const uint8_t *bytes, size_t size, uint32_t *event_count)
 {
@@ -134,9 +129,9 @@ static bool check_file_header(struct log_reader *reader, struct error *err)
         return fail(err, NOWHERE, 0, "this is not a recording, or it is damaged at byte 0");
     if (header.crc != log_crc(&header, offsetof(struct file_header, crc)))
         return fail(err, NOWHERE, 0, "the recording is damaged in its header, at byte 16");
-    if (header.version != LOG_VERSION)
+    if (!header.version || header.version > LOG_VERSION)
         return fail(err, NOWHERE, 0,
-                    "the recording has format %u, and this unstir reads only format %u",
+                    "the recording has format %u, and this unstir reads none above %u",
                     header.version, LOG_VERSION);
     return true;
 }
@@ -199,9 +194,13 @@ static bool load_block(struct log_reader *reader, uint64_t at, struct error *err
     if (!read_block_header(reader, at, reader->position.events_before, &block, err) ||
         !read_stored(reader, at, &block, err))
         return false;
-    if (ZSTD_decompressDCtx(reader->decompressor, reader->items, block.size, reader->stored,
-                            block.stored_size) != block.size)
+    uint64_t end = at + sizeof(block) + block.stored_size;
+    size_t packed_size = ZSTD_decompressDCtx(reader->decompressor, reader->items, block.size,
+                                             reader->stored, block.stored_size);
+    if (ZSTD_isError(packed_size))
         return damaged(at, block.events_before, "it cannot be decompressed", err);
+    if (!pool_expand(reader->fd, end, reader->items, packed_size, block.size))
+        return damaged(at, block.events_before, "its items do not add up to its size", err);
     uint32_t events;
     if (log_check_items(reader->items, block.size, &events) != block.size)
         return damaged(at, block.events_before + events, "an item is malformed", err);
@@ -209,7 +208,7 @@ static bool load_block(struct log_reader *reader, uint64_t at, struct error *err
         return damaged(at, block.events_before, "it has the wrong number of events", err);
     reader->position = (struct log_position){ at, 0, block.events_before };
     reader->block_size = block.size;
-    reader->next_block_at = at + sizeof(block) + block.stored_size;
+    reader->next_block_at = end;
     return true;
 }
 

@@ -71,5 +71,3 @@ void log_skip(struct log_reader *reader, size_t size, uint64_t event_count);
 
 /* The length of the run of well-formed items at `bytes`, and how many are events. */
 size_t log_check_items(const uint8_t *bytes, size_t size, uint32_t *event_count);
-
-uint32_t log_crc(const void *bytes, size_t size);

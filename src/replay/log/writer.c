@@ -6,20 +6,35 @@
 #include <string.h>
 #include <zstd.h>
 
+#include "base/arena.h"
+#include "replay/log/crc.h"
+#include "replay/log/pool.h"
 #include "replay/log/reader.h"
 
-/* Compression shares a core with the program, so speed counts for more than size. */
-#define COMPRESSION_LEVEL (-1)
+/*
+ * The program waits while we compress, so compression earns a share of the time that passes, and
+ * works as hard as its credit allows.
+ */
+#define TIME_SHARE 16
+#define FIRST_CREDIT_NS (15 * (int64_t)NS_PER_MS)
+#define AMPLE_CREDIT_NS (50 * (int64_t)NS_PER_MS)
+#define CREDIT_LIMIT_NS (200 * (int64_t)NS_PER_MS)
+#define THOROUGH_LEVEL 1
+#define QUICK_LEVEL (-1)
+#define HASTY_LEVEL (-100)
 
 struct log_writer {
     int fd;
     uint64_t written, size_limit;
     ZSTD_CCtx *compressor;
+    int64_t credit_ns;
+    uint64_t credited_until_ns;
+    struct pool *pool;
     struct block_header block;
     bool has_failed, is_finished;
     struct error failure;
     uint8_t items[BLOCK_LIMIT];
-    uint8_t stored[sizeof(struct block_header) + ZSTD_COMPRESSBOUND(BLOCK_LIMIT)];
+    uint8_t stored[sizeof(struct block_header) + STORED_LIMIT];
 };
 
 static bool append(struct log_writer *writer, const void *bytes, size_t size)
@@ -43,6 +58,9 @@ struct log_writer *log_writer_open(int fd, uint64_t size_limit)
     writer->fd = fd;
     writer->size_limit = size_limit;
     writer->compressor = ZSTD_createCCtx();
+    writer->credit_ns = FIRST_CREDIT_NS;
+    writer->credited_until_ns = monotonic_ns();
+    writer->pool = pool_new(fd);
     struct file_header header = { .version = LOG_VERSION };
     memcpy(header.magic, LOG_MAGIC, sizeof(header.magic));
     header.crc = log_crc(&header, offsetof(struct file_header, crc));
@@ -50,17 +68,42 @@ struct log_writer *log_writer_open(int fd, uint64_t size_limit)
     return writer;
 }
 
+static size_t compress(struct log_writer *writer, uint8_t *frame, size_t room, size_t size)
+{
+    uint64_t start_ns = monotonic_ns();
+    int64_t earned_ns = (int64_t)(start_ns - writer->credited_until_ns) / TIME_SHARE;
+    int64_t credit_ns = MIN(writer->credit_ns + earned_ns, CREDIT_LIMIT_NS);
+    int level = credit_ns > 0 ? QUICK_LEVEL : HASTY_LEVEL;
+    size = ZSTD_compressCCtx(writer->compressor, frame, room, writer->items, size,
+                             credit_ns > AMPLE_CREDIT_NS ? THOROUGH_LEVEL : level);
+    writer->credited_until_ns = monotonic_ns();
+    writer->credit_ns =
+        MAX(credit_ns - (int64_t)(writer->credited_until_ns - start_ns), -AMPLE_CREDIT_NS);
+    return size;
+}
+
 static bool write_block(struct log_writer *writer)
 {
     struct block_header *block = &writer->block;
-    uint8_t *frame = writer->stored + sizeof(*block);
-    size_t size = ZSTD_compressCCtx(writer->compressor, frame, ZSTD_COMPRESSBOUND(BLOCK_LIMIT),
-                                    writer->items, block->size, COMPRESSION_LEVEL);
+    uint8_t *frames = writer->stored + sizeof(*block);
+    uint32_t pool_header[2] = { POOL_MAGIC };
+    struct pooling pooling = {
+        writer->items,
+        block->size,
+        frames + sizeof(pool_header),
+        .pool_offset = writer->written + sizeof(*block) + sizeof(pool_header),
+    };
+    pool_gather(writer->pool, &pooling);
+    pool_header[1] = (uint32_t)pooling.pool_size;
+    memcpy(frames, pool_header, sizeof(pool_header));
+    size_t used = pooling.pool_size ? sizeof(pool_header) + pooling.pool_size : 0;
+    size_t size = compress(writer, frames + used, STORED_LIMIT - used, pooling.items_size);
     if (ZSTD_isError(size))
         return fail(&writer->failure, NOWHERE, 0, "cannot compress it: %s",
                     ZSTD_getErrorName(size));
+    size += used;
     block->stored_size = (uint32_t)size;
-    block->stored_crc = log_crc(frame, size);
+    block->stored_crc = log_crc(frames, size);
     block->crc = log_crc(block, offsetof(struct block_header, crc));
     memcpy(writer->stored, block, sizeof(*block));
     return append(writer, writer->stored, sizeof(*block) + size);
@@ -108,7 +151,7 @@ void log_put(struct log_writer *writer, enum item_type type, const void *fixed, 
 {
     assert(data_size <= CHUNK_LIMIT);
     struct item_header header = { type, (uint32_t)(fixed_size + data_size) };
-    size_t size = sizeof(header) + round_up(header.size, ITEM_ALIGNMENT);
+    size_t size = item_stored_size(header);
     uint8_t *at = log_reserve(writer, size);
     memset(at + size - ITEM_ALIGNMENT, 0, ITEM_ALIGNMENT);
     at = mempcpy(at, &header, sizeof(header));
@@ -131,5 +174,6 @@ void log_writer_close(struct log_writer *writer)
         return;
     close_fd(&writer->fd);
     ZSTD_freeCCtx(writer->compressor);
+    free(writer->pool);
     free(writer);
 }

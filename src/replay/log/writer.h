@@ -9,7 +9,7 @@
 
 struct log_writer;
 
-/* Takes over the descriptor. `size_limit` is in bytes, or 0 for none. */
+/* Takes over the descriptor, which it also reads. `size_limit` is in bytes, or 0 for none. */
 struct log_writer *log_writer_open(int fd, uint64_t size_limit);
 
 /* An item made of a fixed part and at most CHUNK_LIMIT bytes of data. */

@@ -1,8 +1,8 @@
 #include <fcntl.h>
 #include <string.h>
-#include <zlib.h>
 
 #include "process/tracee.h"
+#include "replay/log/crc.h"
 #include "replay/machine/space.h"
 
 #define PAGES_AT_ONCE 512
@@ -20,7 +20,8 @@ uint32_t space_checksum(const struct space *space, pid_t tid, uint64_t address, 
     char path[64];
     (void)snprintf(path, sizeof(path), "/proc/%d/pagemap", tid);
     AUTO_CLOSE int pagemap = open(path, O_RDONLY | O_CLOEXEC);
-    uint64_t entries[PAGES_AT_ONCE], crc = 0;
+    uint64_t entries[PAGES_AT_ONCE];
+    uint32_t crc = 0;
     for (uint64_t i = 0; i < size / PAGE_BYTES; i++, address += PAGE_BYTES) {
         if (i % PAGES_AT_ONCE == 0) {
             memset(entries, 0xff, sizeof(entries));
@@ -34,8 +35,7 @@ uint32_t space_checksum(const struct space *space, pid_t tid, uint64_t address, 
         uint8_t page[PAGE_BYTES];
         if (memory_read(space->memory, address, page, sizeof(page)) == sizeof(page) &&
             memcmp(page, zeros, sizeof(page)) != 0)
-            crc =
-                crc32_z(crc32_z(crc, (const void *)&address, sizeof(address)), page, sizeof(page));
+            crc = crc_extend(crc_extend(crc, &address, sizeof(address)), page, sizeof(page));
     }
-    return (uint32_t)crc;
+    return crc;
 }

@@ -11,11 +11,6 @@ static struct item_header header_at(const uint8_t *bytes)
     return header;
 }
 
-static size_t stored_size(struct item_header header)
-{
-    return sizeof(header) + round_up(header.size, ITEM_ALIGNMENT);
-}
-
 static bool is_simple(const struct event *event)
 {
     return event->flags & EVENT_SIMPLE &&
@@ -43,7 +38,7 @@ struct feed feed_find(const struct log_reader *log, uint64_t ticks, uint64_t bef
     for (; number < before && is_simple(event); number++) {
         size_t at = last + sizeof(struct item_header) + sizeof(*event);
         while (at < size && is_plain_write(bytes + at))
-            at += stored_size(header_at(bytes + at));
+            at += item_stored_size(header_at(bytes + at));
         if (at == size || at > size_limit || header_at(bytes + at).type != ITEM_EVENT)
             break;
         last = at;
@@ -64,7 +59,7 @@ bool feed_skip(struct log_reader *log, const struct feed *feed, size_t used)
     size_t at = 0;
     if (used > feed->size)
         return false;
-    for (; at < used; at += stored_size(header_at(feed->bytes + at)))
+    for (; at < used; at += item_stored_size(header_at(feed->bytes + at)))
         events += header_at(feed->bytes + at).type == ITEM_EVENT;
     if (at != used || header_at(feed->bytes + at).type != ITEM_EVENT)
         return false;
