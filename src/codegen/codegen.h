@@ -99,7 +99,7 @@ struct clause_ties {
     const char *to_kernel;     /* only the kernel can do it */
     const char *to_trust;      /* the tracer does it, so no other user's process may ask for it */
     const char *to_namespaces; /* a process would give it in the numbers of its own namespaces */
-    bool speculates;
+    bool speculates, exits;
     bool keeps_own_address; /* of the script's memory, in a variable that outlasts the firing */
 };
 

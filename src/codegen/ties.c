@@ -83,6 +83,7 @@ static void find_ties(const struct expr *expr, struct clause_ties *ties)
     ties->speculates |= (expr->kind == EXPR_CALL && expr->subroutine == SUBR_SPECULATION) ||
                         (expr->kind == EXPR_ACTION && expr->action->kind >= ACTION_SPECULATE &&
                          expr->action->kind <= ACTION_DISCARD);
+    ties->exits |= expr->kind == EXPR_ACTION && expr->action->kind == ACTION_EXIT;
     const struct expr *target = expr->kind == EXPR_ASSIGN ? expr->operands[0] : NULL;
     if (target && type_is_scalar(target->type) &&
         !(target->kind == EXPR_VARIABLE && target->variable->scope == SCOPE_FIRING))

@@ -113,14 +113,16 @@ static bool is_row_of_same_firing(const struct record *other, const struct recor
            others.cpu == header->cpu;
 }
 
-static bool consume_actions(struct consumer *consumer, struct reader body, uint64_t firing_ns)
+static bool consume_actions(struct consumer *consumer, const struct record *record, uint64_t firing_ns)
 {
+    struct reader body = body_of(record);
     while (body.left) {
         uint64_t index = read_le(&body, sizeof(index));
         if (index >= consumer->schema->actions.count)
             return false;
         const struct recorded_action *recorded = &consumer->schema->actions.items[index];
-        if (!values_decode(&consumer->operands, &recorded->fields, &body, consumer->host))
+        if ((record->is_untrusted && trusted_action_name(recorded->action->kind)) ||
+ !values_decode(&consumer->operands, &recorded->fields, &body, consumer->host))
             return false;
         perform_action(&consumer->performer, recorded, &consumer->operands, firing_ns);
     }
@@ -158,7 +160,7 @@ static bool consume_record(struct consumer *consumer, struct record_window windo
         return consume_fault(consumer, origin, body_of(window.current));
 
     consumer->printer->begin_record(consumer->printer, &origin);
-    bool is_sound = consume_actions(consumer, body_of(window.current), header.timestamp_ns);
+    bool is_sound = consume_actions(consumer, window.current, header.timestamp_ns);
     consumer->printer->end_record(consumer->printer);
     return is_sound;
 }
@@ -173,6 +175,7 @@ static void consume_commit(struct consumer *consumer, const struct record *commi
     while (framing == FRAME_FOUND) {
         previous = current;
         current = next;
+        current.is_untrusted = commit->is_untrusted;
         framing = read_record(&body, &next);
         struct record_window window = { previous.bytes ? &previous : NULL, &current,
                                         framing == FRAME_FOUND ? &next : NULL };

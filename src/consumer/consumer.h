@@ -16,10 +16,14 @@
 struct cpu_memory {
     struct cpu_state *state;
     uint8_t *halves[BUFFER_KIND_COUNT][2]; /* NULL if the script needs no such buffer */
+    uint32_t record_capacity;              /* 0 for the geometry's */
+    uint32_t first_of_set;                 /* the index of the set's CPU 0 */
+    bool is_untrusted;                     /* another user's process may have written it */
 };
 
+/* The kernel has a set of buffers for its CPUs, and so has each process that runs clauses. */
 struct shared_memory {
-    struct geometry geometry;
+    struct geometry geometry; /* its CPUs are those of all the sets */
     struct control *control;
     struct cpu_memory *cpus;
     int64_t clock_offset_ns; /* how far monotonic_ns() is ahead of the records' timestamps */

@@ -45,10 +45,13 @@ static struct buffer_state *state_of(const struct buffer_set *set, uint32_t cpu)
                                                          : NULL;
 }
 
-static size_t capacity_of(const struct buffer_set *set)
+static size_t capacity_of(const struct buffer_set *set, uint32_t cpu)
 {
     const struct geometry *geometry = &set->memory->geometry;
-    return set->kind == BUFFER_RECORDS ? geometry->record_capacity : geometry->entries_capacity;
+    if (set->kind != BUFFER_RECORDS)
+        return geometry->entries_capacity;
+    uint32_t own = set->memory->cpus[cpu].record_capacity;
+    return own ? own : geometry->record_capacity;
 }
 
 static uint32_t all_slots(const struct buffer_set *set)
@@ -135,7 +138,7 @@ static void take_half(struct buffer_set *set, uint32_t cpu, unsigned half)
     set->taken[set->taken_count++] = (struct half){
         .bytes = set->memory->cpus[cpu].halves[set->kind][half],
         .used = used,
-        .size = MIN(size, capacity_of(set)),
+        .size = MIN(size, capacity_of(set, cpu)),
         .cpu = cpu,
     };
 }
@@ -197,7 +200,7 @@ bool buffer_set_is_filling(const struct buffer_set *set)
     for (uint32_t cpu = 0; cpu < set->memory->geometry.cpu_count; cpu++) {
         const struct buffer_state *state = state_of(set, cpu);
         uint64_t used = state ? load(&state->used[load(&state->active) & 1]) : 0;
-        if (used && used >= capacity_of(set) / 4)
+        if (used && used >= capacity_of(set, cpu) / 4)
             return true;
     }
     return false;

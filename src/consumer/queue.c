@@ -31,7 +31,7 @@ enum framing read_record(struct reader *reader, struct record *record)
     return FRAME_FOUND;
 }
 
-static enum framing add_half(struct record_queue *queue, const struct half *half)
+static enum framing add_half(struct record_queue *queue, const struct half *half, bool is_untrusted)
 {
     struct reader reader = { .at = half->bytes, .left = half->size };
     for (;; queue->count++) {
@@ -42,6 +42,7 @@ static enum framing add_half(struct record_queue *queue, const struct half *half
         enum framing framing = read_record(&reader, &queue->records[queue->count]);
         if (framing != FRAME_FOUND)
             return framing;
+        queue->records[queue->count].is_untrusted = is_untrusted;
     }
 }
 
@@ -64,7 +65,7 @@ size_t queue_add(struct record_queue *queue, const struct buffer_set *set, uint6
         uint64_t total = 0;
         for (uint32_t cpu = set->taken[i].cpu; i < set->taken_count && set->taken[i].cpu == cpu;
              i++) {
-            malformed += add_half(queue, &set->taken[i]) == FRAME_MALFORMED;
+            malformed += add_half(queue, &set->taken[i], set->memory->cpus[cpu].is_untrusted) == FRAME_MALFORMED;
             total += set->taken[i].size;
         }
         if (total > limit)

@@ -15,7 +15,7 @@ struct record {
     uint64_t timestamp_ns;
     const uint8_t *bytes; /* the header included */
     uint32_t size;        /* checked, unlike the one in the header, which could change again */
-    bool was_held;
+    bool was_held, is_untrusted;
 };
 
 /* A zeroed struct is empty. */

@@ -183,7 +183,7 @@ static void report_drops(struct reporter *reporter, enum drop_kind kind)
     for (uint32_t cpu = 0; cpu < reporter->memory->geometry.cpu_count; cpu++) {
         uint64_t count = take_new_drops(reporter, cpu, kind);
         if (wording->is_by_cpu)
-            say_drops(reporter, wording, count, cpu);
+            say_drops(reporter, wording, count, cpu - reporter->memory->cpus[cpu].first_of_set);
         else
             total += count;
     }

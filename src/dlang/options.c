@@ -18,6 +18,7 @@ enum option_kind {
     OPTION_CPU,
     OPTION_POLICY,
     OPTION_FORMAT,
+    OPTION_INPROCESS,
     OPTION_TEXT,
     OPTION_LIST,  /* each use appends `prefix` and the value */
     OPTION_WORDS, /* each use appends the blank-separated words of the value */
@@ -81,6 +82,7 @@ static const struct option known_options[] = {
     { STORED("cpu", OPTION_CPU, cpu), .most = INT32_MAX },
     { STORED("bufpolicy", OPTION_POLICY, bufpolicy) },
     { STORED("oformat", OPTION_FORMAT, oformat) },
+    { STORED("inprocess", OPTION_INPROCESS, inprocess) },
     { STORED("cpppath", OPTION_TEXT, cpppath) },
     { STORED("cppargs", OPTION_WORDS, cpp_arguments) },
     { STORED("define", OPTION_LIST, cpp_arguments), .prefix = "-D" },
@@ -160,6 +162,9 @@ static const struct meaning formats[] = {
     { "folded", OUTPUT_FOLDED },
     { "flamegraph", OUTPUT_FLAMEGRAPH },
     { NULL, 0 },
+};
+static const struct meaning inprocess_choices[] = {
+    { "auto", INPROCESS_AUTO }, { "on", INPROCESS_ON }, { "off", INPROCESS_OFF }, { NULL, 0 }
 };
 static const struct meaning size_units[] = {
     { "", 1 },   { "k", KIB }, { "m", MIB }, { "g", UINT64_C(1) << 30 }, { "t", UINT64_C(1) << 40 },
@@ -284,6 +289,8 @@ static const char *parse_value(const struct option *option, const char *value, u
         return look_up(policies, value, number) ? NULL : "switch, fill or ring";
     case OPTION_FORMAT:
         return look_up(formats, value, number) ? NULL : "text, json, folded or flamegraph";
+    case OPTION_INPROCESS:
+        return look_up(inprocess_choices, value, number) ? NULL : "auto, on or off";
     case OPTION_TEXT:
     case OPTION_LIST:
     case OPTION_WORDS:
@@ -319,6 +326,9 @@ static void store(const struct option *option, void *field, struct arena *arena,
         break;
     case OPTION_FORMAT:
         *(enum output_format *)field = (enum output_format)number;
+        break;
+    case OPTION_INPROCESS:
+        *(enum inprocess_choice *)field = (enum inprocess_choice)number;
         break;
     case OPTION_TEXT:
         *(const char **)field = arena_strdup(arena, value);

@@ -10,6 +10,12 @@ enum buffer_policy {
     BUFFER_RING,
 };
 
+enum inprocess_choice {
+    INPROCESS_AUTO,
+    INPROCESS_ON,
+    INPROCESS_OFF,
+};
+
 enum output_format {
     OUTPUT_TEXT,
     OUTPUT_JSON,
@@ -41,6 +47,7 @@ struct options {
     uint64_t switchrate_ns; /* may be 0 */
     int64_t cpu;            /* trace on this CPU only, or OPTION_ANY_CPU */
     enum buffer_policy bufpolicy;
+    enum inprocess_choice inprocess;
     enum output_format oformat;
     const char *cpppath;
     text_list cpp_arguments; /* -D, -U, -I and cppargs, as cpp takes them */

@@ -109,12 +109,17 @@ static bool undo(struct frozen *frozen, void *context, struct error *err)
     return true;
 }
 
-bool injection_undo(struct injection *injection, struct frozen *frozen, struct error *err)
+bool injection_undo(struct injection *injection, bool is_held, struct error *err)
 {
     if (injection->keeper)
         keeper_disarm(injection->keeper);
-    return frozen ? undo(frozen, injection, err)
-                  : freeze_process(injection->pid, undo, injection, err);
+    return (is_held ? freeze_held : freeze_process)(injection->pid, undo, injection, err);
+}
+
+void injection_abandon(struct injection *injection, struct frozen *frozen)
+{
+    struct error ignored;
+    undo(frozen, injection, &ignored);
 }
 
 void injection_free(struct injection *injection)

@@ -34,8 +34,10 @@ struct injection {
 struct injection *injection_begin(struct frozen *frozen, struct world *world,
                                   const bpf_code *program, int64_t clock_offset_ns,
                                   struct error *err);
-/* Leaves the process as it was found. Give `frozen` if it is so already. */
-bool injection_undo(struct injection *injection, struct frozen *frozen, struct error *err);
+/* Leaves the process as it was found. `is_held` is as for freeze_held(). */
+bool injection_undo(struct injection *injection, bool is_held, struct error *err);
+/* The same for one that is frozen, and whose breakpoints have not been armed. */
+void injection_abandon(struct injection *injection, struct frozen *frozen);
 /* Accepts NULL. */
 void injection_free(struct injection *injection);
 

@@ -173,7 +173,7 @@ bool attachments_add(struct attachments *set, const struct event *event, int pro
     case EVENT_PACKET_SITE:
         break;
     case EVENT_TIMER:
-        timers_add(set->timers, event, program_fd);
+        timers_add(set->timers, event, (struct timer_work){ program_fd });
         break;
     case EVENT_CPU_CLOCK:
         succeeded = add_clocks(set, event, program_fd, err);
@@ -197,6 +197,12 @@ bool attachments_add(struct attachments *set, const struct event *event, int pro
     }
     advance(set);
     return succeeded;
+}
+
+void attachments_add_timer(struct attachments *set, const struct event *event,
+                           void (*fire)(void *context), void *context)
+{
+    timers_add(set->timers, event, (struct timer_work){ -1, fire, context });
 }
 
 uint64_t attachments_misses(const struct attachments *set)

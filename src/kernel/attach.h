@@ -17,6 +17,10 @@ struct attachments *attachments_open(uint32_t cpu_count, struct notifier notifie
 bool attachments_add(struct attachments *set, const struct event *event, int program_fd,
                      struct error *err);
 
+/* For an EVENT_TIMER whose clauses do not run in the kernel. */
+void attachments_add_timer(struct attachments *set, const struct event *event,
+                           void (*fire)(void *context), void *context);
+
 /* Notes an optional event that must be left out. attachments_add() notes those that it finds. */
 void attachments_skip(struct attachments *set, const struct error *reason);
 /* Says how many were left out, if any. */

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "kernel/attach.h"
@@ -128,4 +129,15 @@ bool kernel_offers_helper(enum bpf_func_id helper)
         if (strstr(log, refusals[i]))
             return false;
     return program >= 0 || log[0];
+}
+
+bool kernel_allows_tracing(void)
+{
+    /* The kernel checks the caller's rights before it follows any pointer. */
+    union bpf_attr request;
+    memset(&request, 0, sizeof(request));
+    request.prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT;
+    request.insn_cnt = 1;
+    return syscall(SYS_bpf, BPF_PROG_LOAD, &request, sizeof(request)) < 0 && errno != EPERM &&
+           errno != EACCES && errno != ENOSYS;
 }

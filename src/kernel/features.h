@@ -15,6 +15,8 @@ struct features {
     bool has_tried_tracepoint_cookies, has_tracepoint_cookies;
 };
 
+/* Whether this process has the right to load programs that trace. */
+bool kernel_allows_tracing(void);
 bool kernel_allows_fentry(struct features *features, struct kernel_types *types);
 bool kernel_has_multi_links(struct features *features);
 bool kernel_has_uprobe_links(struct features *features);

@@ -10,7 +10,7 @@
 
 struct timer {
     uint64_t interval_ns, due_ns;
-    int program_fd;
+    struct timer_work work;
 };
 
 struct timers {
@@ -32,10 +32,10 @@ struct timers *timers_open(void)
     return timers;
 }
 
-void timers_add(struct timers *timers, const struct event *event, int program_fd)
+void timers_add(struct timers *timers, const struct event *event, struct timer_work work)
 {
     timers->cpu = event->cpu;
-    VEC_PUSH(&timers->arena, &timers->list, (struct timer){ event->interval_ns, 0, program_fd });
+    VEC_PUSH(&timers->arena, &timers->list, (struct timer){ event->interval_ns, 0, work });
 }
 
 /* Of those due together, the one that was added first. */
@@ -71,7 +71,10 @@ static void *run_timers(void *context)
         if (!wait_until(timers, timer->due_ns))
             return NULL;
         timer->due_ns += timer->interval_ns;
-        is_well = run_program(timer->program_fd, NULL, &timers->failure);
+        if (timer->work.fire)
+            timer->work.fire(timer->work.context);
+        else
+            is_well = run_program(timer->work.program_fd, NULL, &timers->failure);
     }
     timers->has_failed = true;
     return NULL;

@@ -12,7 +12,14 @@
 struct timers;
 
 struct timers *timers_open(void);
-void timers_add(struct timers *timers, const struct event *event, int program_fd);
+/* What a timer does: it calls `fire` if there is one, and otherwise runs the program. */
+struct timer_work {
+    int program_fd;
+    void (*fire)(void *context);
+    void *context;
+};
+
+void timers_add(struct timers *timers, const struct event *event, struct timer_work work);
 /* A timer that falls behind catches up, so none of its firings is lost. */
 bool timers_start(struct timers *timers, struct error *err);
 /* Fails if a program could not be run. */

@@ -42,10 +42,10 @@ void catalog_close(struct catalog *catalog)
     user_probes_close(catalog->user);
 }
 
-void catalog_set_targets(struct catalog *catalog, child_list targets, bool is_for_list)
+void catalog_set_targets(struct catalog *catalog, child_list targets, enum process_reach reach)
 {
     catalog->targets = targets;
-    catalog->is_for_list = is_for_list;
+    catalog->process_reach = reach;
 }
 
 struct user_probes *catalog_user_probes(const struct catalog *catalog)
@@ -153,7 +153,7 @@ static bool match_in_processes(struct catalog *catalog, const struct search *sea
                                struct error *err)
 {
     if (!catalog->user)
-        catalog->user = user_probes_open(catalog->warner, catalog->targets, catalog->is_for_list);
+        catalog->user = user_probes_open(catalog->warner, catalog->targets, catalog->process_reach);
     if (user_probes_match(catalog->user, search->description, catalog->arena, search->matches,
                           &catalog->user_hint, err))
         return true;
@@ -178,7 +178,7 @@ bool catalog_list(struct catalog *catalog, probe_list *all, struct error *err)
 {
     static const struct probe_description everything = { { "", "", "", "" }, "" };
     return list_within(catalog, REACH_ALL, all, err) &&
-           (!catalog->is_for_list ||
+           (catalog->process_reach != PROCESSES_LISTED ||
             match_in_processes(catalog, &(struct search){ &everything, NOWHERE, all }, err));
 }
 

@@ -44,8 +44,15 @@ struct catalog *catalog_open(struct arena *arena, struct kernel_types *types,
                              const struct options *options, struct warner warner);
 void catalog_close(struct catalog *catalog);
 
+/* What a description such as "app*:::" gives. */
+enum process_reach {
+    PROCESSES_AT_ONCE, /* one probe for all of them, which only the kernel can serve */
+    PROCESSES_LISTED,  /* a probe for each, which will never fire */
+    PROCESSES_AT_HAND, /* a probe for each target, or if there is none, each process in reach */
+};
+
 /* The processes of -c and -p. A command is run up to its own code if a description needs that. */
-void catalog_set_targets(struct catalog *catalog, child_list targets, bool is_for_list);
+void catalog_set_targets(struct catalog *catalog, child_list targets, enum process_reach reach);
 
 /* NULL until a description has looked into a process. */
 struct user_probes *catalog_user_probes(const struct catalog *catalog);

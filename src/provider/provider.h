@@ -48,7 +48,7 @@ struct catalog {
     struct trace_event_list *trace_events;
     struct function_list *functions;
     child_list targets;
-    bool is_for_list;
+    enum process_reach process_reach;
     struct user_probes *user;
     const char *user_hint; /* about the description at hand */
 };

@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <time.h>
 
+#include "inject/station.h"
 #include "kernel/facts.h"
 #include "kernel/machine.h"
 #include "kernel/objects.h"
@@ -20,6 +21,7 @@
 enum {
     WAIT_SIGNALS,
     WAIT_DOORBELL,
+    WAIT_NATIVE_DOORBELL,
     WAIT_FIRST_CHILD
 };
 
@@ -28,6 +30,7 @@ struct follower {
     struct consumer *consumer;
     struct pollfd *waits;
     uint64_t misses_checked_ns;
+    bool has_begun; /* BEGIN did not call exit() */
 };
 
 static void notify(const struct run *run, const char *text)
@@ -92,9 +95,15 @@ static bool fire(const struct run *run, enum firing_role role, struct error *err
     bool is_pinned = run->options->cpu != OPTION_ANY_CPU;
     if (is_pinned && !pin_thread((int)run->options->cpu, &former, err))
         return false;
-    VEC_EACH (planned, &run->firings)
-        if ((*planned)->firing.role == role && !run_program((*planned)->program_fd, NULL, err))
+    VEC_EACH (each, &run->firings) {
+        const struct planned_firing *planned = *each;
+        if (planned->firing.role != role)
+            continue;
+        if (planned->station)
+            station_fire(planned->station);
+        else if (!run_program(planned->program_fd, NULL, err))
             return false;
+    }
     if (is_pinned)
         sched_setaffinity(0, sizeof(former), &former);
     return true;
@@ -105,7 +114,7 @@ static void count_misses(struct follower *follower)
 {
     uint64_t misses = attachments_misses(follower->run->attachments);
     VEC_EACH (planned, &follower->run->firings)
-        if (!(*planned)->firing.event.is_rare)
+        if (!(*planned)->firing.event.is_rare && (*planned)->program_fd >= 0)
             misses += program_misses((*planned)->program_fd);
     follower->run->memory.cpus[0].state->drops[DROP_RECURSION] = misses;
     follower->misses_checked_ns = monotonic_ns();
@@ -144,8 +153,10 @@ static bool consume_until_stopped(struct follower *follower, struct error *err)
             return fail(err, NOWHERE, errno, "cannot wait for probes");
         if (follower->waits[WAIT_SIGNALS].revents)
             return true;
-        doorbell_answer(&run->doorbell);
+        if (run->is_privileged)
+            doorbell_answer(&run->doorbell);
         set_wall_clock(run);
+        native_relay(run);
         tell_facts(run, false);
         if (monotonic_ns() - follower->misses_checked_ns > MISS_CHECK_NS)
             count_misses(follower);
@@ -169,7 +180,12 @@ static bool trace_until_stopped(struct follower *follower, struct error *err)
         report_matches(run);
         return true;
     }
+    native_relay(run);
+    if (!native_carry_variables(run, true, err))
+        return false;
+    follower->has_begun = true;
     __atomic_store_n(&run->memory.control->activity, ACTIVITY_TRACING, __ATOMIC_SEQ_CST);
+    native_set_activity(run, ACTIVITY_TRACING);
     if (!attachments_start(run->attachments, err))
         return false;
     /* Whoever waits for these lines, or for BEGIN's output, may count on the probes being live. */
@@ -185,30 +201,39 @@ static bool trace_until_stopped(struct follower *follower, struct error *err)
 static bool wind_up(struct follower *follower, struct error *err)
 {
     struct run *run = follower->run;
+    native_relay(run);
     __atomic_store_n(&run->memory.control->activity, ACTIVITY_STOPPED, __ATOMIC_SEQ_CST);
+    native_set_activity(run, ACTIVITY_STOPPED);
     latecomers_stop(run);
+    native_move_out(run, true);
     count_misses(follower);
     return attachments_stop(run->attachments, err) && consumer_drain(follower->consumer, err) &&
-           fire(run, FIRING_END, err) && consumer_drain(follower->consumer, err) &&
+           (!follower->has_begun || native_carry_variables(run, false, err)) && fire(run, FIRING_END, err) && consumer_drain(follower->consumer, err) &&
            consumer_finish(follower->consumer, err);
 }
 
-/* SIGPIPE is only blocked, so that a closed pipe is an error of writing like any other. */
-static int catch_signals(void)
+static sigset_t stop_signals(void)
 {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
-    int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    return signals;
+}
+
+/* SIGPIPE is only blocked, so that a closed pipe is an error of writing like any other. */
+void hold_stop_signals(void)
+{
+    sigset_t signals = stop_signals();
     sigaddset(&signals, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    return fd;
 }
 
 bool follow_probes(struct run *run, int *exit_status, struct error *err)
 {
-    AUTO_CLOSE int signals = catch_signals();
+    sigset_t stoppers = stop_signals();
+    AUTO_CLOSE int signals = signalfd(-1, &stoppers, SFD_CLOEXEC);
+    hold_stop_signals();
     if (signals < 0)
         return fail(err, NOWHERE, errno, "cannot catch signals");
     struct consumer_host host = { run, probe_by_id, name_address, run->request->warner,
@@ -222,7 +247,8 @@ bool follow_probes(struct run *run, int *exit_status, struct error *err)
     if (!follower.consumer)
         return false;
     follower.waits[WAIT_SIGNALS] = (struct pollfd){ signals, POLLIN };
-    follower.waits[WAIT_DOORBELL] = (struct pollfd){ run->map_fds[MAP_doorbell], POLLIN };
+    follower.waits[WAIT_DOORBELL] = (struct pollfd){ run->is_privileged ? run->map_fds[MAP_doorbell] : -1, POLLIN };
+    follower.waits[WAIT_NATIVE_DOORBELL] = (struct pollfd){ native_doorbell(run), POLLIN };
     for (size_t i = 0; i < run->children.count; i++)
         follower.waits[WAIT_FIRST_CHILD + i] =
             (struct pollfd){ child_fd(run->children.items[i]), POLLIN };

@@ -143,7 +143,7 @@ static bool load_programs(struct run *run, int btf_fd, struct error *err)
     struct progress progress = { run->request->notifier, "loaded", "programs", run->firings.count };
     for (size_t i = 0; i < run->firings.count; i++) {
         progress_report(&progress, i);
-        if (load_firing(run, i, btf_fd, err))
+        if (run->firings.items[i]->firing.event.is_native || load_firing(run, i, btf_fd, err))
             continue;
         struct planned_firing *planned = run->firings.items[i];
         if (planned->is_speculative) {

@@ -48,7 +48,8 @@ static void find_enabled_probes(struct planner *planner)
         }
     }
     VEC_EACH (one, &planner->enabled) {
-        one->observes_thread = planner->by_id[one->probe->id].observes_thread;
+        /* Without privilege, a tick can only observe the thread that the tracer runs it in. */
+        one->observes_thread = planner->by_id[one->probe->id].observes_thread && run->is_privileged;
         one->reads_stack = planner->by_id[one->probe->id].reads_stack;
         one->used_arguments = planner->by_id[one->probe->id].used_arguments;
     }
@@ -129,7 +130,7 @@ static void drop_idle_firings(struct run *run)
 static bool add_role(struct planner *planner, enum firing_role role, struct error *err)
 {
     struct run *run = planner->run;
-    if (!codegen_needs(run->codegen, role))
+    if (!run->is_privileged || !codegen_needs(run->codegen, role))
         return true;
     const struct site *site = catalog_plan_role(run->catalog, role, err);
     struct planned_firing *planned = site ? plan_site(planner, site, err) : NULL;
@@ -148,6 +149,26 @@ static bool generate_code(struct planner *planner, const struct firing *handler,
             return false;
     return add_role(planner, FIRING_SETUP, err) && add_role(planner, FIRING_CONTEXT_SWITCH, err) &&
            codegen_finish(run->codegen, &run->image, err);
+}
+
+/* Only trying shows whether a process will take the script in. */
+static bool plan_until_lodged(struct planner *planner, const struct firing *handler,
+                              struct error *err)
+{
+    struct run *run = planner->run;
+    size_t kernel_count = run->firings.count;
+    enum lodging outcome = MUST_PLAN_AGAIN;
+    while (outcome == MUST_PLAN_AGAIN) {
+        run->firings.count = kernel_count;
+        close_user_probes(run);
+        if (!native_begin_plan(run, err) || !plan_user_firings(run, err))
+            return false;
+        native_end_plan(run);
+        if (!generate_code(planner, handler, err))
+            return false;
+        outcome = run->request->mode == TRACE_RUN ? native_move_in(run, err) : LODGED;
+    }
+    return outcome == LODGED;
 }
 
 bool plan_firings(struct run *run, struct error *err)
@@ -171,5 +192,5 @@ bool plan_firings(struct run *run, struct error *err)
     VEC_EACH (clause, &run->program->clauses)
         enable_clause(&planner, *clause);
     drop_idle_firings(run);
-    return plan_user_firings(run, err) && generate_code(&planner, &handler->firing, err);
+    return plan_until_lodged(&planner, &handler->firing, err);
 }

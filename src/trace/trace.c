@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include "kernel/features.h"
 #include "kernel/machine.h"
 #include "trace/run.h"
 
@@ -56,14 +57,16 @@ static bool run_stages(struct run *run, int *exit_status, struct error *err)
     const struct trace_request *request = run->request;
     if (!open_targets(run, err))
         return false;
-    catalog_set_targets(run->catalog, run->children, request->mode == TRACE_LIST);
+    enum process_reach reach = run->is_privileged ? PROCESSES_AT_ONCE : PROCESSES_AT_HAND;
+    catalog_set_targets(run->catalog, run->children,
+                        request->mode == TRACE_LIST ? PROCESSES_LISTED : reach);
     if (!compile_sources(run, err))
         return false;
     if (request->mode == TRACE_LIST)
         return list_probes(run, err);
     if (request->mode != TRACE_COMPILE && !run->program->clauses.count && !run->options->zdefs)
         return fail(err, NOWHERE, 0, "no probes specified: the program has no clause");
-    if (!check_format(run, err) || !plan_firings(run, err))
+    if (!check_format(run, err) || !check_privilege(run, err) || !plan_firings(run, err))
         return false;
     if (request->show_code || run->options->verbose)
         codegen_print(run->codegen, stderr);
@@ -71,7 +74,7 @@ static bool run_stages(struct run *run, int *exit_status, struct error *err)
         explain_plan(run);
     if (request->mode == TRACE_COMPILE)
         return link_firings(run, err);
-    return load_firings(run, err) && user_stacks_open(run, err) &&
+    return (!run->is_privileged || load_firings(run, err)) && user_stacks_open(run, err) && native_open(run, err) &&
            follow_probes(run, exit_status, err);
 }
 
@@ -85,15 +88,19 @@ bool trace_run(struct trace_request *request, struct arena *arena, int *exit_sta
         .target = { kernel_types_open("/sys/kernel/btf"), possible_cpu_count(), in_pid_namespace(),
                     map_kernel_code, &run },
         .kallsyms = kallsyms_open("/proc/kallsyms"),
+        .is_privileged = request->mode != TRACE_RUN || kernel_allows_tracing(),
     };
     run.catalog = catalog_open(arena, run.target.types, run.options, request->warner);
     *exit_status = 0;
     bool succeeded = run_stages(&run, exit_status, err);
 
+    latecomers_stop(&run);
+    native_move_out(&run, true);
     VEC_EACH (child, &run.children)
         child_close(*child);
     user_stacks_close(run.user_stacks);
     unload_firings(&run);
+    native_close(&run);
     catalog_close(run.catalog);
     kallsyms_close(run.kallsyms);
     kernel_types_close(run.target.types);

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "symbols/history.h"
+#include "trace/native/tables.h"
 #include "trace/notices.h"
 #include "trace/run.h"
 #include "trace/unwind_maps.h"
@@ -21,7 +22,7 @@ struct user_stacks {
     int stop_fd, notices_fd;
     pid_t target;
     uint32_t own_view; /* the tracer's, which BEGIN and END see */
-    struct watcher *watcher;
+    struct watcher *watcher; /* these two are NULL without privilege */
     struct notices *notices;
     struct unwind_maps maps;
     struct history history;
@@ -151,16 +152,19 @@ static bool start_thread(struct user_stacks *stacks, struct error *err)
 
 bool user_stacks_open(struct run *run, struct error *err)
 {
-    if (run->map_fds[MAP_unwind_notices] < 0)
+    if (!run->image.maps.items[MAP_unwind_notices].entries)
         return true;
     struct user_stacks *stacks = run->user_stacks = must_calloc(1, sizeof(*stacks));
     pthread_mutex_init(&stacks->lock, NULL);
     stacks->walks = run->image.walks_user_stacks;
     stacks->stop_fd = -1;
-    stacks->notices_fd = run->map_fds[MAP_unwind_notices];
     stacks->history.follows_everyone = !user_stacks_are_confined(run);
     stacks->history.clock_offset_ns = run->memory.clock_offset_ns;
     stacks->history.modules.warner = run->request->warner;
+    stacks->target = run->children.count ? child_pid(run->children.items[0]) : 0;
+    if (!run->is_privileged)
+        return true;
+    stacks->notices_fd = run->map_fds[MAP_unwind_notices];
     stacks->maps =
         (struct unwind_maps){ run->map_fds[MAP_unwind_nodes], run->map_fds[MAP_unwind_processes],
                               &stacks->history.modules };
@@ -171,12 +175,31 @@ bool user_stacks_open(struct run *run, struct error *err)
     VEC_EACH (child, &run->children) {
         struct life *life = history_life(&stacks->history, child_pid(*child), HISTORY_NOW);
         life->is_target = true;
-        stacks->target = stacks->target ? stacks->target : life->pid;
         uint64_t stamp = history_stamp(life->pid);
         history_complete(&stacks->history, life, stamp, false);
         publish(stacks, life, (struct unwind_process){ stamp });
     }
     return start_thread(stacks, err);
+}
+
+void user_stacks_furnish(struct user_stacks *stacks, pid_t pid, struct world_tables *tables,
+                         bool is_new_program)
+{
+    if (!stacks)
+        return;
+    struct history *history = &stacks->history;
+    pthread_mutex_lock(&stacks->lock);
+    uint64_t now_ns = monotonic_ns() - (uint64_t)history->clock_offset_ns;
+    if (stacks->watcher)
+        watcher_read(stacks->watcher, take_event, stacks);
+    else if (is_new_program)
+        history_take(history, &(struct process_event){ PROCESS_EXECUTED, now_ns, pid });
+    struct life *life = history_life(history, pid, HISTORY_NOW);
+    life->is_complete = false;
+    history_complete(history, life, 0, false);
+    world_tables_put(tables, &history->modules, history_view(history, life, HISTORY_NOW),
+                     stacks->walks);
+    pthread_mutex_unlock(&stacks->lock);
 }
 
 void user_stacks_close(struct user_stacks *stacks)
@@ -223,7 +246,8 @@ static const struct view *view_of(struct user_stacks *stacks, uint64_t owner)
     pid_t pid = owner & OWNER_IS_PID ? (pid_t)number : stacks->target;
     if (pid <= 0)
         return NULL;
-    watcher_read(stacks->watcher, take_event, stacks);
+    if (stacks->watcher)
+        watcher_read(stacks->watcher, take_event, stacks);
     struct life *life = history_life(&stacks->history, pid, HISTORY_NOW);
     history_complete(&stacks->history, life, 0, false);
     return history_view(&stacks->history, life, HISTORY_NOW);
@@ -235,7 +259,7 @@ void user_stacks_settle(void *context, struct user_addresses *addresses)
     if (!stacks || !addresses->owner)
         return;
     pthread_mutex_lock(&stacks->lock);
-    if (addresses->owner & OWNER_IS_TICKET)
+    if (addresses->owner & OWNER_IS_TICKET && stacks->notices)
         redeem(stacks, addresses);
     const struct view *view = view_of(stacks, addresses->owner);
     if (view && !addresses->is_symbol)

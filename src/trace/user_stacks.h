@@ -15,6 +15,12 @@ bool user_stacks_open(struct run *run, struct error *err);
 /* Accepts NULL. */
 void user_stacks_close(struct user_stacks *stacks);
 
+struct world_tables;
+
+/* Tells a process that walks its own stacks what it has mapped now. Accepts NULL. */
+void user_stacks_furnish(struct user_stacks *stacks, pid_t pid, struct world_tables *tables,
+                         bool is_new_program);
+
 /* For struct consumer_host. The context is the run. */
 void user_stacks_settle(void *context, struct user_addresses *addresses);
 

@@ -105,10 +105,18 @@ static bool installs_filter(const struct native_firing *firing)
                 : (uint32_t)saved[SAVED_RSI] == SECCOMP_SET_MODE_FILTER && saved[SAVED_RCX]);
 }
 
+static bool calls_exec(const struct native_firing *firing)
+{
+    uint64_t number = firing->registers[SAVED_RDI];
+    return firing->cookie == ERRAND_SYSCALL && (number == SYS_execve || number == SYS_execveat);
+}
+
 void run_errand(struct native_firing *firing)
 {
     struct resident *resident = firing->resident;
     switch (firing->cookie) {
+    case ERRAND_NONE:
+        break;
     case ERRAND_SPAWN:
         __sync_fetch_and_add(&resident->spawners, 1);
         break;
@@ -119,9 +127,12 @@ void run_errand(struct native_firing *firing)
         break;
     case ERRAND_PRCTL:
     case ERRAND_SYSCALL:
-        if (installs_filter(firing))
+        if (installs_filter(firing)) {
             resident->is_confined = true;
-        resident->post->is_confined = true;
+            resident->post->is_confined = true;
+        } else if (calls_exec(firing)) {
+            wait_at_gate(resident, ERRAND_EXEC, 0);
+        }
         break;
     default:
         wait_at_gate(resident, firing->cookie, firing->registers[SAVED_RDI]);

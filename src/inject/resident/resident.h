@@ -37,6 +37,7 @@ typedef void resident_run(struct native_firing *firing, native_program *program)
 
 /* Hooks that the resident has for itself. Every row's offset is above these cookies. */
 enum errand {
+    ERRAND_NONE,
     ERRAND_LOADER = 2, /* the dynamic loader has mapped or unmapped something */
     ERRAND_PAUSE = 4,
     ERRAND_EXEC = 6,

@@ -82,7 +82,7 @@ static bool gate_at_hook(struct user_probes *user, const struct user_process *pr
         const struct elf_symbol *hook =
             loaded->is_loader ? elf_symbol_named(loaded->file->elf, LOADER_HOOK) : NULL;
         if (hook) {
-            want_gate(user, (struct gate_site){ loaded->file, pid, hook->address });
+            want_gate(user, (struct gate_site){ loaded->file, pid, hook->address, .is_loader = true });
             return true;
         }
     }
@@ -105,7 +105,7 @@ static void gate_at_loader(struct user_probes *user, pid_t pid)
 static void want_gates(struct user_probes *user, const struct interest *interest)
 {
     const char *const *parts = interest->description->parts;
-    if (user->is_for_list || (!interest->is_unmet && !is_glob(parts[PROBE_MODULE])))
+    if (user->reach != PROCESSES_AT_ONCE || (!interest->is_unmet && !is_glob(parts[PROBE_MODULE])))
         return;
     if (interest->pid != EVERY_PROCESS ||
         (interest->is_unmet && parts[PROBE_PROVIDER][strspn(parts[PROBE_PROVIDER], "*")]))
@@ -195,7 +195,12 @@ static bool match_in_all(struct attempt attempt, const char **hint)
 {
     if (!load_targets(attempt.user, EVERY_PROCESS, attempt.err))
         return false;
-    pid_list pids = running_pids(attempt.arena);
+    pid_list pids = { 0 };
+    if (attempt.user->reach == PROCESSES_AT_HAND)
+        VEC_EACH (child, &attempt.user->targets)
+            VEC_PUSH(attempt.arena, &pids, child_pid(*child));
+    if (!pids.count)
+        pids = running_pids(attempt.arena);
     VEC_EACH (pid, &pids) {
         struct error ignored;
         const struct user_process *process =
@@ -252,7 +257,7 @@ static bool note_tried(struct user_probes *user, const struct interest *interest
 {
     /* A pattern such as "app1*" tells processes apart, so it must be tried on each. */
     const char *provider = interest->description->parts[PROBE_PROVIDER];
-    bool is_general = interest->pid == EVERY_PROCESS && !strpbrk(provider, DIGITS "?[");
+    bool is_general = user->reach == PROCESSES_AT_ONCE && interest->pid == EVERY_PROCESS && !strpbrk(provider, DIGITS "?[");
     uint64_t key[] = { (uintptr_t)interest, is_general ? EVERY_PROCESS : (uint64_t)process->pid,
                        (uintptr_t)loaded->file, loaded->is_program };
     struct table_entry *entry = table_slot(&user->arena, &user->tried, key, sizeof(key));
@@ -274,6 +279,12 @@ static void retry(struct user_probes *user, struct interest *interest,
     }
     VEC_EACH (probe, &matches)
         VEC_PUSH(arena, late, (struct late_match){ *probe, interest->description });
+}
+
+bool user_probes_read_process(struct user_probes *user, pid_t pid, struct arena *arena,
+                              struct user_process *process, struct error *err)
+{
+    return user_process_read(&user->files, arena, pid, ALL_COPIES, process, err);
 }
 
 void user_probes_rematch(struct user_probes *user, pid_t pid, const struct mapping *mapping,

@@ -52,8 +52,7 @@ struct interest {
 
 struct user_probes;
 
-/* For a list, probes are given for each process, never for all at once. */
-struct user_probes *user_probes_open(struct warner warner, child_list targets, bool is_for_list);
+struct user_probes *user_probes_open(struct warner warner, child_list targets, enum process_reach reach);
 /* Accepts NULL. */
 void user_probes_close(struct user_probes *user);
 
@@ -97,11 +96,16 @@ typedef VEC(struct late_match) late_matches;
 void user_probes_rematch(struct user_probes *user, pid_t pid, const struct mapping *mapping,
                          struct arena *arena, late_matches *matches);
 
+/* What the process has mapped now. A file that is there twice is listed twice. */
+bool user_probes_read_process(struct user_probes *user, pid_t pid, struct arena *arena,
+                              struct user_process *process, struct error *err);
+
 /* An instruction that a process runs just after it has gained probes. */
 struct gate_site {
     struct user_file *file;
     pid_t pid;
     uint64_t address, semaphore;
+    bool is_loader;
 };
 
 typedef VEC(struct gate_site) gate_sites;

@@ -30,7 +30,7 @@ static void read_file(struct user_files *files, struct user_file *file, int fd, 
     const char *path = arena_strdup(files->arena, mapping->path);
     file->name = strrchr(path, '/') + 1;
     file->elf = elf_file_open(fd, path, maps_open_root(pid), files->warner, &err);
-    file->is_unreadable = !file->elf && choice == ALL_FILES;
+    file->is_unreadable = !file->elf && choice != FILES_WITH_NOTES;
     if (file->is_unreadable)
         warn_at(files->warner, NOWHERE, "%s, so it has no probes", err.text);
     if (file->elf)
@@ -49,7 +49,7 @@ static struct user_file *file_of(struct user_files *files, pid_t pid, const stru
     if (!entry->value)
         entry->value = NEW(files->arena, struct user_file);
     struct user_file *file = entry->value;
-    bool is_wanted = choice == ALL_FILES && !file->is_unreadable;
+    bool is_wanted = choice != FILES_WITH_NOTES && !file->is_unreadable;
     if (file->elf || (!is_wanted && file->changed_ns && file->checked_in == files->round))
         return file;
 
@@ -104,11 +104,11 @@ bool user_process_read(struct user_files *files, struct arena *arena, pid_t pid,
         struct loaded_file loaded = { file_of(files, pid, mapping, choice), 0,
                                       holds(&mappings, mapping, entry),
                                       holds(&mappings, mapping, loader) };
-        bool is_new = loaded.file->elf && (choice == ALL_FILES || loaded.file->notes.count);
+        bool is_new = loaded.file->elf && (choice != FILES_WITH_NOTES || loaded.file->notes.count) &&
+            elf_file_bias(loaded.file->elf, mapping->start, mapping->offset, &loaded.bias);
         VEC_EACH (known, &process->files)
-            is_new = is_new && known->file != loaded.file;
-        if (is_new &&
-            elf_file_bias(loaded.file->elf, mapping->start, mapping->offset, &loaded.bias))
+            is_new = is_new && (known->file != loaded.file || (choice == ALL_COPIES && known->bias != loaded.bias));
+        if (is_new)
             VEC_PUSH(arena, &process->files, loaded);
     }
     return true;

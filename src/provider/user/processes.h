@@ -34,6 +34,7 @@ struct user_process {
 enum file_choice {
     FILES_WITH_NOTES, /* a machine has thousands of others, which are not kept open */
     ALL_FILES,
+    ALL_COPIES, /* dlmopen() can map a file twice */
 };
 
 /* Start with an arena and a warner. */

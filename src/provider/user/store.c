@@ -15,12 +15,12 @@ struct probe_key {
     enum user_probe_kind kind;
 };
 
-struct user_probes *user_probes_open(struct warner warner, child_list targets, bool is_for_list)
+struct user_probes *user_probes_open(struct warner warner, child_list targets, enum process_reach reach)
 {
     struct user_probes *user = must_calloc(1, sizeof(*user));
     user->files = (struct user_files){ &user->arena, warner };
     user->targets = targets;
-    user->is_for_list = is_for_list;
+    user->reach = reach;
     raise_descriptor_limit();
     return user;
 }

@@ -10,7 +10,7 @@ struct user_probes {
     struct arena arena;
     struct user_files files;
     child_list targets;
-    bool is_for_list;
+    enum process_reach reach;
 
     /* By id. Chunks never move, so the consumer reads them without a lock. */
     struct user_probe **chunks[MOST_USER_PROBES / PROBE_CHUNK + 1];

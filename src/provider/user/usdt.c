@@ -23,7 +23,7 @@ static const char *provider_matching(const struct attempt *attempt, const struct
 
 static bool matches_every_pid(const struct attempt *attempt, const char *provider)
 {
-    return !attempt->user->is_for_list && attempt->interest->pid == EVERY_PROCESS &&
+    return attempt->user->reach == PROCESSES_AT_ONCE && attempt->interest->pid == EVERY_PROCESS &&
            provider_is(attempt, provider, 1) && provider_is(attempt, provider, 9876543);
 }
 

@@ -13,7 +13,7 @@
 #include <sys/eventfd.h>
 
 #include "process/watcher.h"
-#include "trace/user/user.h"
+#include "trace/native/native.h"
 
 /* What one step of placing probes may take, on top of the gate's own patience. */
 #define BUSY_NS (5 * NS_PER_S)
@@ -21,6 +21,7 @@
 enum {
     WAIT_STOP,
     WAIT_GATE,
+    WAIT_RESIDENCES,
     WAIT_FIRST_WATCHER,
 };
 
@@ -88,11 +89,22 @@ static const struct clause *clause_for(struct latecomers *late, const struct lat
     return NULL;
 }
 
+/* The resident has a gate of its own at the loader, be it this tracer's or another's. */
+static bool is_resident_there(const struct user_run *user, const struct gate_site *gate)
+{
+    VEC_EACH (residence, &user->run->native->residences)
+        if (gate->is_loader && (*residence)->pid == gate->pid)
+            return (*residence)->is_chosen || (*residence)->foreign.tracer;
+    return false;
+}
+
 static bool attach_gates(struct user_run *user, struct attachments *set, struct error *err)
 {
     gate_sites gates = user_probes_take_gates(user->probes);
     VEC_EACH (gate, &gates) {
         const struct elf_file *elf = gate->file->elf;
+        if (!user->gate || is_resident_there(user, gate))
+            continue;
         struct place place = { elf->path };
         struct event event = { EVENT_UPROBE,
                                elf->path,
@@ -124,7 +136,8 @@ static void look_at(struct latecomers *late, pid_t pid, const struct mapping *ma
             VEC_PUSH(&arena, &requests, (struct placement_request){ probe, clause });
     }
     promise_answer(late, NULL);
-    place_probes(user, &requests, NULL);
+    placed_list fresh = gather_probes(user, &requests);
+    place_probes(user, &fresh, NULL);
 
     struct error err;
     struct attachments *set =
@@ -136,11 +149,16 @@ static void look_at(struct latecomers *late, pid_t pid, const struct mapping *ma
     __atomic_store_n(&late->gate->alive_ns, probe_clock_ns(&user->run->memory), __ATOMIC_RELAXED);
 }
 
+static void look_at_process(void *late, pid_t pid)
+{
+    look_at(late, pid, NULL);
+}
+
 static bool wants_every_process(const struct user_run *user)
 {
     VEC_EACH (interest, user_interests(user->probes))
         if (interest->pid == EVERY_PROCESS)
-            return true;
+            return user->run->is_privileged;
     return false;
 }
 
@@ -151,7 +169,7 @@ static pid_list named_pids(const struct user_run *user, struct arena *arena)
         bool is_new = true;
         VEC_EACH (pid, &pids)
             is_new = is_new && *pid != interest->pid;
-        if (is_new)
+        if (is_new && interest->pid != EVERY_PROCESS)
             VEC_PUSH(arena, &pids, interest->pid);
     }
     return pids;
@@ -177,6 +195,8 @@ static void take_event(void *context, const struct process_event *event)
 
 static void answer_gate(struct latecomers *late)
 {
+    if (!late->user->gate)
+        return;
     doorbell_answer(&late->bell);
     __atomic_store_n(&late->gate->is_unattended, false, __ATOMIC_RELAXED);
     for (size_t cell = 0; cell < GATE_CELLS; cell++) {
@@ -194,6 +214,8 @@ static void *attend(void *context)
     while (TEMP_FAILURE_RETRY(poll(late->waits.items, late->waits.count, -1)) > 0 &&
            !late->waits.items[WAIT_STOP].revents) {
         answer_gate(late);
+        if (late->waits.items[WAIT_RESIDENCES].revents)
+            answer_residences(late->user->run->native, (struct rematcher){ look_at_process, late });
         for (size_t i = 0; i < late->watchers.count; i++) {
             struct pollfd *wait = &late->waits.items[WAIT_FIRST_WATCHER + i];
             if (wait->revents)
@@ -237,7 +259,7 @@ static bool start_thread(struct latecomers *late, struct error *err)
 bool latecomers_start(struct run *run, struct error *err)
 {
     struct user_run *user = run->user;
-    if (!user || !user->gate)
+    if (!user || (!user->gate && !user->firings[FIRING_INSIDE]))
         return true;
     struct latecomers *late = user->latecomers = NEW(&user->arena, struct latecomers);
     *late =
@@ -247,12 +269,15 @@ bool latecomers_start(struct run *run, struct error *err)
     late->gate->tracer_pid = (uint32_t)getpid();
     user->late_attachments = attachments_open(1, (struct notifier){ 0 }, 0);
     VEC_PUSH(&user->arena, &late->waits, (struct pollfd){ late->stop_fd, POLLIN });
-    VEC_PUSH(&user->arena, &late->waits, (struct pollfd){ run->map_fds[MAP_gate_bell], POLLIN });
-    if (!doorbell_open(&late->bell, run->map_fds[MAP_gate_bell], err) ||
-        !open_watchers(late, err) || !attach_gates(user, run->attachments, err))
+    int bell_fd = user->gate ? run->map_fds[MAP_gate_bell] : -1;
+    VEC_PUSH(&user->arena, &late->waits, (struct pollfd){ bell_fd, POLLIN });
+    VEC_PUSH(&user->arena, &late->waits, (struct pollfd){ run->native->gate_fd, POLLIN });
+    if (user->gate && (!doorbell_open(&late->bell, bell_fd, err) || !open_watchers(late, err) ||
+                       !attach_gates(user, run->attachments, err)))
         return false;
     /* For what was mapped while the script was being compiled. */
     look_at_all(late);
+    catch_up_residences(run->native);
     return start_thread(late, err);
 }
 

@@ -1,14 +1,7 @@
-/* From a probe and its clauses to rows and uprobes. */
+/* From a probe and its clauses to rows, and to uprobes or the cookies of hooks. */
 #include <string.h>
 
-#include "trace/user/user.h"
-
-struct placed_probe {
-    const struct user_probe *probe;
-    uint8_t *runs; /* by enabling */
-    VEC(uint32_t) rows;
-    bool is_done;
-};
+#include "trace/native/native.h"
 
 struct placer {
     struct user_run *user;
@@ -17,17 +10,6 @@ struct placer {
     size_t skipped_count;
     struct error first_skipped;
 };
-
-static enum user_firing which_firing(const struct user_probe *probe)
-{
-    return probe->kind == USER_PACKET_SITE ? FIRING_IN_PACKET_PATH : FIRING_IN_PROCESS;
-}
-
-static const struct firing *firing_of(const struct user_run *user, const struct user_probe *probe)
-{
-    const struct planned_firing *planned = user->firings[which_firing(probe)];
-    return planned ? &planned->firing : NULL;
-}
 
 static struct placed_probe *placed(const struct user_run *user, const struct user_probe *probe)
 {
@@ -39,24 +21,35 @@ bool is_placed(const struct user_run *user, const struct user_probe *probe)
     return placed(user, probe);
 }
 
-static const char *label_of(struct arena *arena, const struct user_probe *probe)
+const char *probe_label(struct arena *arena, const struct user_probe *probe)
 {
     const char *const *parts = probe->provided.probe.parts;
     return arena_printf(arena, "%s:%s:%s:%s", parts[0], parts[1], parts[2], parts[3]);
 }
 
-static struct probe_needs needs_of(const struct user_run *user, const struct placed_probe *one)
+static void find_its_points(struct user_run *user, struct placed_probe *one, bool must_be_exact)
 {
-    const struct firing *firing = firing_of(user, one->probe);
-    const struct probe_needs *each = user->needs[which_firing(one->probe)].items;
-    struct probe_needs needs = { .sees_place = user->has_offset_probes };
-    for (size_t i = 0; i < firing->enablings.count; i++) {
+    struct probe_needs needs = { .sees_place = must_be_exact || user->has_offset_probes };
+    struct error err;
+    if (one->has_points)
+        return;
+    for (size_t i = 0; i < user->run->program->clauses.count; i++) {
         if (one->runs[i]) {
-            needs.used_arguments |= each[i].used_arguments;
-            needs.sees_place |= each[i].sees_place;
+            needs.used_arguments |= user->needs[i].used_arguments;
+            needs.sees_place |= user->needs[i].sees_place;
         }
     }
-    return needs;
+    one->has_points = true;
+    one->failure = NULL;
+    if (find_points(one->probe, needs, &user->arena, &one->points, &err))
+        return;
+    one->failure = arena_strdup(&user->arena, err.text);
+    one->points.count = 0;
+}
+
+void find_exact_points(struct user_run *user, struct placed_probe *one)
+{
+    find_its_points(user, one, true);
 }
 
 static struct event *event_for(struct placer *placer, const struct user_probe *probe,
@@ -80,8 +73,10 @@ static bool add_uprobe(struct placer *placer, const struct user_probe *probe,
 {
     struct user_run *user = placer->user;
     const struct elf_file *elf = probe->file->elf;
-    struct place place = { label_of(&user->arena, probe), .cookie = row,
+    struct place place = { probe_label(&user->arena, probe), .cookie = row,
                            .is_optional = !probe->provided.is_named };
+    if (!check_uprobe_place(user->run->native, probe, point->address, err))
+        return false;
     if (!elf_file_offset_of(elf, point->address, &place.file_offset))
         return fail(err, NOWHERE, 0, "its address is not in the file");
     if (point->semaphore && (!elf_file_offset_of(elf, point->semaphore, &place.semaphore_offset) ||
@@ -92,78 +87,120 @@ static bool add_uprobe(struct placer *placer, const struct user_probe *probe,
     return true;
 }
 
+static bool refuse_uprobe(const struct run *run, const struct placed_probe *one, struct error *err)
+{
+    if (!run->is_privileged)
+        return fail(err, NOWHERE, 0, "%s, and a uprobe needs " PRIVILEGE, one->reason);
+    if (run->options->inprocess == INPROCESS_ON)
+        return fail(err, NOWHERE, 0, "%s, and inprocess=on forbids a uprobe", one->reason);
+    return fail(err, NOWHERE, 0, "%s, but it shares variables with probes inside the process",
+                one->reason);
+}
+
+static struct clause_set clauses_in(struct arena *arena, const struct firing *firing,
+                                    const struct placed_probe *one)
+{
+    uint8_t *runs = NEW_ARRAY(arena, uint8_t, firing->enablings.count);
+    for (size_t i = 0; i < firing->enablings.count; i++)
+        runs[i] = one->runs[firing->enablings.items[i].clause->index];
+    return (struct clause_set){ runs, firing->enablings.count };
+}
+
+static bool use_row(struct placer *placer, const struct placed_probe *one, size_t index,
+                    struct error *err)
+{
+    struct user_run *user = placer->user;
+    const struct user_probe *probe = one->probe;
+    const struct probe_point *point = &one->points.items[index];
+    const struct placed_probe *general = placed(user, general_twin(user->probes, probe));
+    uint32_t row = one->rows.items[index];
+    if (one->residence)
+        find_plan(one->residence, probe->file)->hooks.items[one->first_hook + index].cookie =
+            row + (point->guard == ROW_IF_OUTSIDE ? COOKIE_HAS_GUARD : 0);
+    else if (probe->kind == USER_PACKET_SITE)
+        VEC_PUSH(&user->arena, &user->packet_placements, (struct packet_placement){ probe, row });
+    else if (!general || index >= general->rows.count)
+        return add_uprobe(placer, probe, point, row, err);
+    else if (!rows_chain(&user->rows, general->rows.items[index], row))
+        return fail(err, NOWHERE, 0, "a wildcard and more than %d processes name it",
+                    MOST_CHAINED_ROWS);
+    return true;
+}
+
 static bool place_one(struct placer *placer, struct placed_probe *one, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
     struct user_run *user = placer->user;
-    const struct user_probe *probe = one->probe;
-    struct clause_set clauses = { one->runs, firing_of(user, probe)->enablings.count };
-    /* One uprobe serves both, so that their clauses run in order and share this-> variables. */
-    const struct placed_probe *general = placed(user, general_twin(user->probes, probe));
-    for (size_t i = 0; general && i < clauses.count; i++)
-        one->runs[i] |= general->runs[i];
+    enum user_firing which = one->residence ? FIRING_INSIDE : FIRING_BY_UPROBE;
+    if (one->probe->kind == USER_PACKET_SITE)
+        which = FIRING_IN_PACKET_PATH;
+    if (which == FIRING_BY_UPROBE && !one->may_have_uprobe)
+        return refuse_uprobe(user->run, one, err);
+    if (!user->firings[which])
+        return true;
+    find_its_points(user, one, false);
+    if (one->failure)
+        return fail(err, NOWHERE, 0, "%s", one->failure);
 
-    probe_points points;
-    if (!find_points(probe, needs_of(user, one), &arena, &points, err))
-        return false;
-    for (size_t i = 0; i < points.count; i++) {
-        uint32_t row = rows_add(&user->rows, probe, &points.items[i], clauses);
+    struct clause_set clauses = clauses_in(&arena, &user->firings[which]->firing, one);
+    struct row_memory *rows = one->residence ? &one->residence->rows : &user->rows;
+    for (size_t i = 0; i < one->points.count; i++) {
+        uint32_t row = rows_add(rows, one->probe, &one->points.items[i], clauses);
         if (!row)
             return fail(err, NOWHERE, 0, "there is no room left for late probes; raise latesize");
         VEC_PUSH(&user->arena, &one->rows, row);
-        if (probe->kind == USER_PACKET_SITE) {
-            VEC_PUSH(&user->arena, &user->packet_placements,
-                     (struct packet_placement){ probe, row });
-        } else if (!general || i >= general->rows.count) {
-            if (!add_uprobe(placer, probe, &points.items[i], row, err))
-                return false;
-        } else if (!rows_chain(&user->rows, general->rows.items[i], row)) {
-            return fail(err, NOWHERE, 0, "a wildcard and more than %d processes name it",
-                        MOST_CHAINED_ROWS);
-        }
+        if (!use_row(placer, one, i, err))
+            return false;
     }
     return true;
 }
 
-typedef VEC(struct placed_probe *) placed_list;
-
-static placed_list gather(struct placer *placer, const placement_requests *requests)
+placed_list gather_probes(struct user_run *user, const placement_requests *requests)
 {
-    struct user_run *user = placer->user;
+    size_t clause_count = user->run->program->clauses.count;
     placed_list fresh = { 0 };
     VEC_EACH (request, requests) {
-        const struct firing *firing = firing_of(user, request->probe);
         struct placed_probe *one = placed(user, request->probe);
-        if (!firing || (one && one->is_done))
-            continue;
         if (!one) {
             one = NEW(&user->arena, struct placed_probe);
             one->probe = request->probe;
-            one->runs = NEW_ARRAY(&user->arena, uint8_t, firing->enablings.count);
+            one->runs = NEW_ARRAY(&user->arena, uint8_t, clause_count);
             table_slot(&user->arena, &user->placed, (const void *)&request->probe,
                        sizeof(const void *))
                 ->value = one;
-            VEC_PUSH(&placer->scratch, &fresh, one);
+            VEC_PUSH(&user->arena, &fresh, one);
         }
-        for (size_t i = 0; i < firing->enablings.count; i++)
-            one->runs[i] |= firing->enablings.items[i].clause == request->clause;
+        one->runs[request->clause->index] |= !one->is_done;
     }
+    /* One uprobe serves both, so that their clauses run in order and share this-> variables. */
+    VEC_EACH (one, &fresh) {
+        const struct placed_probe *general =
+            placed(user, general_twin(user->probes, (*one)->probe));
+        for (size_t i = 0; general && i < clause_count; i++)
+            (*one)->runs[i] |= general->runs[i];
+    }
+    if (fresh.count || !user->run->native->is_settled)
+        choose_ways(user->run->native, &fresh);
     return fresh;
 }
 
 static bool place_in_order(struct placer *placer, const placed_list *fresh, struct error *err)
 {
     for (unsigned turn = 0; turn < 2 * USER_KIND_COUNT; turn++) {
-        VEC_EACH (one, fresh) {
-            const struct user_probe *probe = (*one)->probe;
+        VEC_EACH (each, fresh) {
+            struct placed_probe *one = *each;
+            const struct user_probe *probe = one->probe;
             struct error reason;
             if (2 * probe->kind + (probe->pid != EVERY_PROCESS) != turn)
                 continue;
-            (*one)->is_done = true;
-            if (place_one(placer, *one, &reason))
+            one->is_done = true;
+            if (place_one(placer, one, &reason))
                 continue;
-            error_wrap(&reason, "%s", label_of(&placer->scratch, probe));
-            if (err && probe->provided.is_named)
+            one->is_skipped = true;
+            one->failure = arena_strdup(&placer->user->arena, reason.text);
+            error_wrap(&reason, "%s", probe_label(&placer->scratch, probe));
+            bool concerns_all = one->reason && !one->may_have_uprobe && !one->is_site_unfit;
+            if (err && (probe->provided.is_named || concerns_all))
                 return fail(err, NOWHERE, 0, "cannot probe %s", reason.text);
             if (!placer->skipped_count++)
                 placer->first_skipped = reason;
@@ -172,11 +209,10 @@ static bool place_in_order(struct placer *placer, const placed_list *fresh, stru
     return true;
 }
 
-bool place_probes(struct user_run *user, const placement_requests *requests, struct error *err)
+bool place_probes(struct user_run *user, const placed_list *probes, struct error *err)
 {
     struct placer placer = { user };
-    placed_list fresh = gather(&placer, requests);
-    bool succeeded = place_in_order(&placer, &fresh, err);
+    bool succeeded = place_in_order(&placer, probes, err);
     if (succeeded && placer.skipped_count)
         warn_at(user->run->request->warner, NOWHERE, "skipped %zu probe%s; the first: %s",
                 placer.skipped_count, placer.skipped_count == 1 ? "" : "s",
@@ -190,7 +226,7 @@ bool attach_placed(struct user_run *user, struct attachments *set, struct error 
     bool succeeded = true;
     VEC_EACH (event, &user->events)
         succeeded = succeeded &&
-                    attachments_add(set, *event, user->firings[FIRING_IN_PROCESS]->program_fd, err);
+                    attachments_add(set, *event, user->firings[FIRING_BY_UPROBE]->program_fd, err);
     VEC_EACH (one, &user->packet_placements) {
         int program_fd = user->firings[FIRING_IN_PACKET_PATH]->program_fd;
         if (succeeded && program_fd < 0)

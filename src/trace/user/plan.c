@@ -1,7 +1,7 @@
 /* The firings for probes inside processes, and the probes that exist when the run begins. */
 #include <string.h>
 
-#include "trace/user/user.h"
+#include "trace/native/native.h"
 
 #define COOKIE_WORD (offsetof(struct __sk_buff, cb) + KERNEL_SITE_COOKIE * sizeof(uint32_t))
 /* The kernel zeroes this memory when the run starts, so most scripts get little. */
@@ -9,7 +9,10 @@
 #define WILDCARD_LATE_SIZE (4 * MIB)
 
 static const struct site sites[USER_FIRING_COUNT] = {
-    [FIRING_IN_PROCESS] = { .event = { EVENT_UPROBE, "probes in processes" },
+    [FIRING_INSIDE] = { .event = { EVENT_UPROBE, "probes that run inside processes" },
+                        .access = { EVENT_IN_PROCESS, .arguments = { { SOURCE_FIELD_ADDRESS } },
+                                    .selector = { SOURCE_COOKIE }, .is_native = true } },
+    [FIRING_BY_UPROBE] = { .event = { EVENT_UPROBE, "probes in processes" },
                             .access = { EVENT_IN_PROCESS, .arguments = { { SOURCE_FIELD_ADDRESS } },
                                         .selector = { SOURCE_COOKIE } },
                             .may_sleep = true },
@@ -33,12 +36,26 @@ static struct planned_firing *add_firing(struct user_run *user, struct site site
     return planned;
 }
 
+static bool has_chosen_residence(const struct native_run *native)
+{
+    VEC_EACH (residence, &native->residences)
+        if ((*residence)->is_chosen)
+            return true;
+    return false;
+}
+
 static bool may_run_in(const struct user_run *user, const struct clause *clause,
                        enum user_firing which)
 {
+    const struct native_run *native = user->run->native;
+    if (which == FIRING_INSIDE ? !has_chosen_residence(native) || is_bound_to_kernel(native, clause)
+                               : !user->run->is_privileged || is_bound_inside(native, clause))
+        return false;
+    if (which == FIRING_BY_UPROBE && !may_use_uprobes(user->run))
+        return false;
     VEC_EACH (description, &clause->descriptions)
-        if (which == FIRING_IN_PROCESS ? interest_in(user->probes, *description) != NULL
-                                       : may_match_packet_site(user->probes, *description))
+        if (which == FIRING_IN_PACKET_PATH ? may_match_packet_site(user->probes, *description)
+                                           : interest_in(user->probes, *description) != NULL)
             return true;
     return false;
 }
@@ -46,22 +63,18 @@ static bool may_run_in(const struct user_run *user, const struct clause *clause,
 static void enable_clause(struct user_run *user, const struct clause *clause)
 {
     struct run *run = user->run;
-    if (clause->lacks_types) {
-        if (may_run_in(user, clause, FIRING_IN_PROCESS))
-            warn_at(run->request->warner, clause->where,
-                    "this clause will never run: args[] has types only if a process has the probe "
-                    "when dtrace starts; start that first, or cast arg0, arg1...");
-        return;
-    }
     for (enum user_firing which = 0; which < USER_FIRING_COUNT; which++) {
         if (!may_run_in(user, clause, which))
             continue;
+        if (clause->lacks_types) {
+            warn_at(run->request->warner, clause->where,
+                    "this clause will never run: args[] has types only if a process has the probe "
+                    "when dtrace starts; start that first, or cast arg0, arg1...");
+            return;
+        }
         if (!user->firings[which])
             user->firings[which] = add_firing(user, sites[which]);
         VEC_PUSH(run->arena, &user->firings[which]->firing.enablings, (struct enabling){ clause });
-        VEC_PUSH(
-            &user->arena, &user->needs[which],
-            (struct probe_needs){ clause_used_arguments(clause), clause_reads_user_stack(clause) });
     }
 }
 
@@ -85,11 +98,15 @@ bool plan_user_firings(struct run *run, struct error *err)
         return true;
     struct user_run *user = run->user = NEW(run->arena, struct user_run);
     *user = (struct user_run){ .run = run, .probes = probes };
-    user->has_multi_links = kernel_has_uprobe_links(&run->catalog->features);
+    user->has_multi_links = run->is_privileged && kernel_has_uprobe_links(&run->catalog->features);
+    user->needs = NEW_ARRAY(run->arena, struct probe_needs, run->program->clauses.count);
+    if (run->options->inprocess != INPROCESS_OFF && !survey_prepare(err))
+        return false;
 
     placement_requests requests = { 0 };
     VEC_EACH (clause, &run->program->clauses) {
-        enable_clause(user, *clause);
+        user->needs[(*clause)->index] = (struct probe_needs){ clause_used_arguments(*clause),
+                                                              clause_reads_user_stack(*clause) };
         VEC_EACH (each, &(*clause)->probes) {
             const struct user_probe *probe = as_user_probe(*each);
             if (!probe)
@@ -98,16 +115,25 @@ bool plan_user_firings(struct run *run, struct error *err)
             VEC_PUSH(run->arena, &requests, (struct placement_request){ probe, *clause });
         }
     }
-    if (!place_probes(user, &requests, err))
+    user->first_placed = gather_probes(user, &requests);
+    VEC_EACH (clause, &run->program->clauses)
+        enable_clause(user, *clause);
+    if (!place_probes(user, &user->first_placed, err))
         return false;
     if (user->packet_placements.count)
         run->target.forbids_allocation = true; /* most kernels give tc no thread storage */
     else if (user->firings[FIRING_IN_PACKET_PATH])
         user->firings[FIRING_IN_PACKET_PATH]->is_speculative = true;
-    if (user->firings[FIRING_IN_PROCESS])
+    if (user->firings[FIRING_BY_UPROBE] || user->firings[FIRING_IN_PACKET_PATH])
         user->gate = add_firing(
             user, (struct site){ FIRING_GATE, { EVENT_UPROBE, "new code in a process" } });
-    run->rows_size = rows_size(&user->rows) + late_size(user);
+    size_t largest = rows_size(&user->rows);
+    VEC_EACH (each, &run->native->residences) {
+        largest = MAX(largest, rows_size(&(*each)->rows));
+        /* The script may have nothing to run there after all. */
+        (*each)->is_chosen = (*each)->is_chosen && user->firings[FIRING_INSIDE];
+    }
+    run->rows_size = largest + late_size(user);
     return true;
 }
 
@@ -129,10 +155,27 @@ bool attach_user_probes(struct run *run, struct error *err)
     return attach_placed(run->user, run->attachments, err);
 }
 
+static void explain_way(const struct placed_probe *one)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    const char *label = probe_label(&arena, one->probe);
+    if (one->is_skipped)
+        (void)printf("\t%s: skipped: %s\n", label, one->failure);
+    else if (!one->residence)
+        (void)printf("\t%s: in the kernel, by a uprobe: %s\n", label, one->reason);
+    else if (one->breakpoint_reason)
+        (void)printf("\t%s: in the process, by a breakpoint: %s\n", label, one->breakpoint_reason);
+    else
+        (void)printf("\t%s: in the process, by a jump\n", label);
+}
+
 void explain_user_probes(const struct run *run)
 {
     if (!run->user)
         return;
+    VEC_EACH (one, &run->user->first_placed)
+        if ((*one)->probe->kind != USER_PACKET_SITE)
+            explain_way(*one);
     VEC_EACH (event, &run->user->events) {
         size_t count = (*event)->places.count;
         (void)printf("\t%s%s: %zu %s%s in %s\n", (*event)->places.items[0].name,
@@ -154,4 +197,5 @@ void close_user_probes(struct run *run)
     latecomers_close(run);
     rows_free(&run->user->rows);
     arena_free(&run->user->arena);
+    run->user = NULL;
 }

@@ -1,6 +1,6 @@
 /*
- * The part of a run that is about probes inside processes. One firing holds every clause that such
- * a probe could run, and a row for each place says which do; a second serves packet paths.
+ * The part of a run that is about probes inside processes. A firing holds every clause that such a
+ * probe could run in one way, and a row for each place says which do.
  */
 #pragma once
 
@@ -8,8 +8,9 @@
 #include "trace/user/rows.h"
 
 enum user_firing {
-    FIRING_IN_PROCESS,
+    FIRING_BY_UPROBE,
     FIRING_IN_PACKET_PATH,
+    FIRING_INSIDE, /* see trace/native/native.h */
     USER_FIRING_COUNT,
 };
 
@@ -19,6 +20,26 @@ struct placement_request {
 };
 
 typedef VEC(struct placement_request) placement_requests;
+
+struct placed_probe {
+    const struct user_probe *probe;
+    uint8_t *runs; /* by clause */
+    probe_points points;
+    bool has_points;
+    const char *failure; /* why there are none */
+
+    struct residence *residence; /* NULL unless its clauses run inside the process */
+    size_t first_hook;           /* among those of its file there */
+    const char *breakpoint_reason;
+    const char *reason; /* why they do not */
+    bool is_site_unfit; /* and the reason is about this probe alone */
+    bool may_have_uprobe;
+
+    VEC(uint32_t) rows;
+    bool is_done, is_skipped;
+};
+
+typedef VEC(struct placed_probe *) placed_list;
 
 struct packet_placement {
     const struct user_probe *probe;
@@ -31,11 +52,12 @@ struct user_run {
     struct user_probes *probes;
     struct planned_firing *firings[USER_FIRING_COUNT]; /* NULL if no clause needs it */
     struct planned_firing *gate;                       /* likewise */
-    VEC(struct probe_needs) needs[USER_FIRING_COUNT];  /* by enabling */
+    struct probe_needs *needs;                         /* by clause */
     bool has_multi_links, has_offset_probes;
 
     struct row_memory rows;
-    struct table placed; /* by probe */
+    struct table placed;      /* by probe */
+    placed_list first_placed; /* those that the run began with */
     /* What has rows but is not attached yet. */
     VEC(struct event *) events;
     VEC(struct packet_placement) packet_placements;
@@ -44,15 +66,20 @@ struct user_run {
     struct attachments *late_attachments;
 };
 
+/* place.c. The probes that are new, with their ways chosen. */
+placed_list gather_probes(struct user_run *user, const placement_requests *requests);
 /*
- * place.c: gives rows to the probes that have none yet. A probe that cannot be placed is an error
- * if the script named it and `err` is given, and otherwise a warning.
+ * Gives them rows. A probe that cannot be placed is an error if the script named it and `err` is
+ * given, and otherwise a warning.
  */
-bool place_probes(struct user_run *user, const placement_requests *requests, struct error *err);
+bool place_probes(struct user_run *user, const placed_list *probes, struct error *err);
 /* Attaches what has been placed since the last call. */
 bool attach_placed(struct user_run *user, struct attachments *set, struct error *err);
 
 bool is_placed(const struct user_run *user, const struct user_probe *probe);
+/* On the very instructions that the probe stands for, where a uprobe could choose cheaper ones. */
+void find_exact_points(struct user_run *user, struct placed_probe *one);
+const char *probe_label(struct arena *arena, const struct user_probe *probe);
 
 /* late.c */
 void latecomers_close(struct run *run);
