@@ -101,6 +101,20 @@ static bool has_usual_macs(const struct passage *passage)
             mac_number(frame + MAC_SIZE) == mac_number(port->mac.bytes));
 }
 
+/* Out of line, or the search before it would spill its registers for the sake of the probe. */
+__attribute__((noinline)) static void serve_hit(struct passage *passage, uint32_t flow)
+{
+    struct uft_entry *entry = &passage->port->flows.entries[flow + passage->direction];
+    FIRE(UFT_HIT, passage->direction, passage->port->shared->name, &entry->key.flow, entry->epoch,
+         entry->last_hit_ns);
+    __sync_fetch_and_add(&entry->hits, 1);
+    __sync_fetch_and_add(&entry->bytes, passage->packet->facts.length);
+    count(passage, COUNT_HITS);
+    passage->path = UNSTIR_PATH_UFT;
+    passage->verdict.rewrite = entry->rewrite;
+    touch_flow(passage, flow);
+}
+
 static bool try_uft(struct passage *passage)
 {
     struct port *port = passage->port;
@@ -119,14 +133,7 @@ static bool try_uft(struct passage *passage)
     /* A SYN may start a new connection, and with it new state in the layers. */
     if (is_opening(packet) || flow_has_died(&port->flows, flow, passage->engine->now_ns))
         return false;
-    FIRE(UFT_HIT, passage->direction, port->shared->name, &entry->key.flow, entry->epoch,
-         entry->last_hit_ns);
-    __sync_fetch_and_add(&entry->hits, 1);
-    __sync_fetch_and_add(&entry->bytes, packet->facts.length);
-    count(passage, COUNT_HITS);
-    touch_flow(passage, flow);
-    passage->path = UNSTIR_PATH_UFT;
-    passage->verdict.rewrite = entry->rewrite;
+    serve_hit(passage, flow);
     return true;
 }
 

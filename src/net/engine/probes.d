@@ -1,5 +1,5 @@
 /*
- * The probes of the packet engine; types.h declares their types, and docs/net.md describes them.
+ * The probes of the packet engine; types.h declares their types, and docs/net-probes.md lists them.
  * Every argument exists before the probe fires. Times are in nanoseconds, as `timestamp` is.
  */
 #include "net/engine/types.h"
