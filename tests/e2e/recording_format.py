@@ -1,4 +1,4 @@
-"""Reads and writes the stored form of a recording, from its description in docs/recording.md."""
+"""Reads and writes the stored form of a recording, from its description in docs/replay.md."""
 
 import ctypes
 import struct

@@ -1,5 +1,5 @@
 /*
- * The stored form of a recording, which docs/recording.md describes. Every later release must open
+ * The stored form of a recording, which docs/replay.md describes. Every later release must open
  * what this one wrote, so numbers and layouts here never change; new ones are added.
  *
  * A recording is a stream of items, cut into compressed blocks. An event item says where a thread

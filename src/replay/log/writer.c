@@ -21,7 +21,7 @@
 #define CREDIT_LIMIT_NS (200 * (int64_t)NS_PER_MS)
 #define THOROUGH_LEVEL 1
 #define QUICK_LEVEL (-1)
-#define HASTY_LEVEL (-100)
+#define HASTY_LEVEL (-20)
 
 struct log_writer {
     int fd;

@@ -20,6 +20,7 @@ struct space *space_fork(const struct space *parent, pid_t tid)
     space->areas = must_calloc(space->area_capacity, sizeof(space->areas[0]));
     if (parent->area_count)
         memcpy(space->areas, parent->areas, parent->area_count * sizeof(space->areas[0]));
+    space->originals = parent->originals;
     space->generation = parent->generation;
     space->quick_table_is_stale = parent->quick_table_is_stale;
     return space;
@@ -215,14 +216,31 @@ struct region *space_region(struct space *space, uint64_t pc)
     return area->region;
 }
 
+static size_t read_area(const struct space *space, const struct area *area, uint64_t address,
+                        uint8_t *bytes, size_t size)
+{
+    size_t done = 0;
+    if (area->flags & MAPPED_STABLE && space->originals.read)
+        done = space->originals.read(space->originals.context, area->file,
+                                     area->offset + address - area->start, bytes, size);
+    if (done < size)
+        done += memory_read(space->memory, address + done, bytes + done, size - done);
+    return done;
+}
+
 static size_t read_code(void *context, uint64_t address, void *bytes, size_t size)
 {
     const struct space *space = context;
-    uint64_t end = address;
+    size_t done = 0;
     for (const struct area *area;
-         end < address + size && (area = space_find(space, end)) && area->protection & PROT_EXEC;)
-        end = area->end;
-    return memory_read(space->memory, address, bytes, MIN(size, end - address));
+         done < size && (area = space_find(space, address + done)) && area->protection & PROT_EXEC;) {
+        size_t wanted = MIN(size - done, area->end - (address + done));
+        size_t count = read_area(space, area, address + done, (uint8_t *)bytes + done, wanted);
+        done += count;
+        if (count < wanted)
+            break;
+    }
+    return done;
 }
 
 struct code_source space_code(struct space *space)

@@ -23,8 +23,15 @@ struct area {
     struct region *region; /* once code in it has run */
 };
 
+/* Reads the file behind a MAPPED_STABLE area. Memory may hold another tracer's breakpoints. */
+struct originals {
+    size_t (*read)(void *context, uint32_t file, uint64_t offset, void *bytes, size_t size);
+    void *context;
+};
+
 struct space {
     struct cache *cache;
+    struct originals originals; /* optional */
     int memory;
     unsigned users;
     struct area *areas; /* by rising address */

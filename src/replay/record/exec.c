@@ -128,6 +128,7 @@ void exec_log_image(struct recorder *recorder, struct thread *thread, pid_t tid)
                           err.cause ? strerror(err.cause) : "");
         return;
     }
+    thread->task.space->originals = files_originals(recorder->files);
     log_mappings(recorder, thread, &mappings);
     journal_registers(recorder, thread, true);
     files_collect(recorder);

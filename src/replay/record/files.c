@@ -42,6 +42,18 @@ struct file *files_find_id(const struct files *files, uint32_t id)
     return low < files->all.count && files->all.items[low]->id == id ? files->all.items[low] : NULL;
 }
 
+static size_t read_original(void *context, uint32_t id, uint64_t offset, void *bytes, size_t size)
+{
+    const struct file *file = files_find_id(context, id);
+    ssize_t count = file ? pread(file->fd, bytes, size, (off_t)offset) : 0;
+    return (size_t)MAX(count, 0);
+}
+
+struct originals files_originals(struct files *files)
+{
+    return (struct originals){ read_original, files };
+}
+
 static struct file *find_inode(const struct files *files, const struct stat *status, unsigned kinds)
 {
     VEC_EACH (each, &files->all) {

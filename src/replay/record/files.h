@@ -22,6 +22,8 @@ struct files *files_new(void);
 /* Writes back what is still unwritten. */
 void files_free(struct files *files);
 
+struct originals files_originals(struct files *files);
+
 /* These log a file as far as the map reaches, and complete the map. */
 void files_map(struct recorder *recorder, struct thread *thread, int fd, struct map *map);
 void files_map_zeros(struct recorder *recorder, struct thread *thread, struct map *map);
