@@ -7,7 +7,7 @@ install(TARGETS dtrace DESTINATION ${CMAKE_INSTALL_SBINDIR})
 install(TARGETS unstir DESTINATION ${CMAKE_INSTALL_BINDIR})
 
 find_program(GZIP gzip REQUIRED)
-foreach(page dtrace.8 unstir.1 unstir-net.8)
+foreach(page dtrace.8 unstir.1 unstir-record.1 unstir-net.8)
     set(manual ${generated}/${page}.gz)
     add_custom_command(OUTPUT ${manual}
         COMMAND ${GZIP} -9nc ${PROJECT_SOURCE_DIR}/man/${page} > ${manual}

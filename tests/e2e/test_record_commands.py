@@ -9,11 +9,12 @@ import signal
 import time
 
 import pytest
-from harness import PATIENCE_S, Process
+from harness import PATIENCE_S, ROOT, Process
 from recording import OWN_FAILURE, PROGRAMS, UNSTIR
 
 pytestmark = pytest.mark.unprivileged
 
+MANUAL = ROOT / "man/unstir-record.1"
 FAMILY = ["sh", "-c", "echo one; /bin/echo -n tw; echo o; /bin/false; exit 2"]
 
 
@@ -28,6 +29,15 @@ def test_library_and_latest(studio):
     _, first, second = studio.unstir("ls").clean().out.splitlines()
     assert re.fullmatch(r"echo-1 +[\d-]+ [\d:]+ +[\d.]+[KM] +\d+ +exit 0 +echo first", first)
     assert second.endswith(r"echo second\x1b")
+
+
+@pytest.mark.parametrize("command", ["record", "dump"])
+def test_manuals_describe_every_option(studio, command):
+    options = set(re.findall(r"--[a-z-]+", studio.unstir(command, "--help").clean().out))
+    assert len(options) >= 4
+    for page in (MANUAL, ROOT / "docs/replay.md")[: 2 if command == "record" else 1]:
+        assert options <= set(re.findall(r"--[a-z-]+", page.read_text().replace("\\-", "-")))
+    studio.run("groff", "-man", "-Tutf8", "-ww", "-z", MANUAL).clean()
 
 
 def test_ps(studio):
