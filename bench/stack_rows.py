@@ -1,6 +1,7 @@
 """Profiling with whole stacks. The peer in these rows is perf, not bpftrace."""
 
 import re
+import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,7 +13,7 @@ RATE_HZ = 997
 WORKLOAD = str(PROGRAMS / "stack_loop")
 REPORT_SECONDS = 2
 # A host's noise comes in spells, so many short turns compare better than a few long ones.
-TURN_SECONDS = 0.25
+TURN_SECONDS = 0.15
 DEPTH = 30
 
 # Gives all that the workload and the report printed, and the samples that reached `_start`.
@@ -49,10 +50,15 @@ def profile(profiler: Profiler, seconds: float) -> str:
     return output
 
 
+# Both profilers are set against the same bare runs, whose noise would otherwise pick the winner.
+bare_ns: list[float] = []
+
+
 def slowdown_percent(profiler: Profiler) -> Sampler:
     def sample() -> float:
-        bare = read_workload(run([WORKLOAD, str(TURN_SECONDS)]).stdout)
-        return (read_workload(profile(profiler, TURN_SECONDS)).each_ns - bare.each_ns) / 1e7
+        bare_ns.append(read_workload(run([WORKLOAD, str(TURN_SECONDS)]).stdout).each_ns)
+        profiled = read_workload(profile(profiler, TURN_SECONDS))
+        return (profiled.each_ns - statistics.median(bare_ns)) / 1e7
 
     return sample
 
@@ -74,7 +80,7 @@ STACK_ROWS = [
         slowdown_percent(with_dtrace),
         slowdown_percent(with_perf),
         Target("<=", 1),
-        repetitions=31,
+        repetitions=61,
     ),
     Row(
         "report",

@@ -203,7 +203,7 @@ struct unwinding {
     uint64_t ticket, piece_count, copy_from, copy_end;
 };
 
-#define WINDOW_SIZE 1024
+#define WINDOW_SIZE 2048
 
 /* A probe's copy of the part of the stack that it is walking. */
 struct stack_window {

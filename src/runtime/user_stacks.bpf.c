@@ -185,9 +185,14 @@ INLINE enum walk_outcome advance(struct walk_place *place, struct unwinding *sta
     if (state->region.table == TABLE_PENDING)
         return WALK_OUT_OF_DATE;
     struct unwind_rule rule = recall_rule(place, state);
-    if (rule.kind == RULE_OFFSET && rule.base == UNWIND_RSP)
-        move_window(place, state->registers[UNWIND_RSP] + (uint64_t)rule.offset - STACK_WORD);
-    return unwind_step(place, state, rule);
+    if (rule.kind != RULE_OFFSET || rule.base != UNWIND_RSP)
+        return unwind_step(place, state, rule);
+    /* Nearly every frame comes here, and gets a copy of the step without the other cases. */
+    struct unwind_rule plain = { .offset = rule.offset, RULE_OFFSET, UNWIND_RSP };
+    plain.rbp_slot = rule.rbp_slot;
+    plain.rbx_slot = rule.rbx_slot;
+    move_window(place, state->registers[UNWIND_RSP] + (uint64_t)rule.offset - STACK_WORD);
+    return unwind_step(place, state, plain);
 }
 
 static long walking_callback(uint32_t round, struct walk_place **context)
