@@ -304,7 +304,11 @@ static void explore(struct planner *planner, struct arena *scratch)
         if (terrain_has(terrain, hook->address, MARK_PADDING))
             terrain_mark(terrain, hook->address, 1, MARK_LANDING);
     }
+    /* Whoever first read the notes has told of their flaws. */
+    struct warner warner = request->file->warner;
+    request->file->warner = (struct warner){ 0 };
     struct usdt_sites sites = usdt_read_sites(request->file, scratch);
+    request->file->warner = warner;
     VEC_EACH (site, &sites)
         terrain_mark(terrain, site->address, 1, MARK_FIXED);
     for (size_t i = 0; i < request->pinned_count; i++)
@@ -317,12 +321,33 @@ static bool is_reached(const struct planner *planner, const struct placed_hook *
            !terrain_has(&planner->terrain, placed->site, MARK_CONTINUES);
 }
 
+static void reach_the_rest(struct planner *planner)
+{
+    const struct terrain *terrain = &planner->terrain;
+    VEC_EACH (placed, &planner->hooks)
+        if (is_reached(planner, placed))
+            placed->hook->obstacle = NULL;
+    for (int prefers_uprobe = 0; prefers_uprobe < 2; prefers_uprobe++) {
+        VEC_EACH (placed, &planner->hooks) {
+            struct hook *hook = placed->hook;
+            if (!hook->obstacle || !planner->request->allows_breakpoints ||
+                hook->prefers_uprobe != prefers_uprobe ||
+                terrain_has(terrain, hook->address, MARK_CONTINUES) ||
+                (prefers_uprobe && !terrain_has(terrain, hook->address, MARK_TAKEN)))
+                continue;
+            placed->site = hook->address;
+            hook->has_breakpoint = reach_by_breakpoint(planner, hook->address);
+        }
+    }
+}
+
 static void reach_all(struct planner *planner)
 {
     VEC_EACH (placed, &planner->hooks) {
-        placed->hook->obstacle = terrain_has(&planner->terrain, placed->site, MARK_CONTINUES)
-                                     ? "the address is inside an instruction"
-                                     : choose_site(&planner->terrain, placed);
+        bool is_inside = terrain_has(&planner->terrain, placed->site, MARK_CONTINUES);
+        terrain_mark(&planner->terrain, placed->site, is_inside, MARK_FIXED);
+        placed->hook->obstacle = is_inside ? "the address is inside an instruction"
+                                           : choose_site(&planner->terrain, placed);
     }
     sort_hooks(planner);
     VEC_EACH (placed, &planner->hooks)
@@ -332,14 +357,7 @@ static void reach_all(struct planner *planner)
         if (placed->hook->obstacle &&
             (is_reached(planner, placed) || reach_by_relay(planner, placed->site)))
             placed->hook->obstacle = NULL;
-    VEC_EACH (placed, &planner->hooks) {
-        struct hook *hook = placed->hook;
-        if (!hook->obstacle || !planner->request->allows_breakpoints ||
-            terrain_has(&planner->terrain, hook->address, MARK_CONTINUES))
-            continue;
-        placed->site = hook->address;
-        hook->has_breakpoint = reach_by_breakpoint(planner, hook->address);
-    }
+    reach_the_rest(planner);
 }
 
 static int by_address(const void *left, const void *right)

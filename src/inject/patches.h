@@ -17,6 +17,7 @@ struct hook {
     uint32_t cookie;   /* under 2^31 */
     uint8_t condition; /* HOOK_ALWAYS, or x86's code for a condition that must hold */
     bool is_usdt;      /* the one-byte nop there stays, for other tracers; the jump goes after it */
+    bool prefers_uprobe;  /* to a breakpoint */
     const char *obstacle; /* set by plan_patches() if no jump can reach it: why not */
     bool has_breakpoint;  /* likewise, if it is reached by a breakpoint in spite of that */
 };
@@ -56,7 +57,10 @@ struct island {
 
 struct patch_plan;
 
-/* Leaves out the hooks that have an obstacle and no breakpoint. Cookies may change until later. */
+/*
+ * Leaves out the hooks that have an obstacle and no breakpoint; their instructions stay free for
+ * uprobes. Cookies may change until later.
+ */
 struct patch_plan *plan_patches(struct arena *arena, const struct patch_request *request);
 
 size_t island_size(const struct patch_plan *plan);

@@ -6,6 +6,9 @@
 
 #define LARGEST_FUNCTION (16 * MIB)
 #define LONGEST_SLIDE 6 /* instructions */
+#define NEIGHBOURHOOD 256
+#define JUMP 0xe9
+#define SHORT_JUMP 0xeb
 
 enum convention function_convention(struct elf_file *file, const struct elf_symbol *symbol)
 {
@@ -110,6 +113,24 @@ static const struct surveyed *slide(const struct survey *code, const struct surv
     return is_harmless && next && !is_jumped_to(code, next->address) ? next : NULL;
 }
 
+/* A false alarm costs only speed, so nothing is decoded. */
+bool neighbour_jumps_into(const struct surveyed_function *function, uint64_t start, uint64_t end)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    uint64_t from = function->address - NEIGHBOURHOOD;
+    const uint8_t *bytes = start < end && is_code_address(function->file, from)
+                               ? elf_file_read(function->file, &arena, from, NEIGHBOURHOOD)
+                               : NULL;
+    for (size_t i = 0; bytes && i + 1 < NEIGHBOURHOOD; i++) {
+        struct reader after = { bytes + i + 1, NEIGHBOURHOOD - i - 1 };
+        size_t size = bytes[i] == SHORT_JUMP ? sizeof(int8_t) : sizeof(int32_t);
+        uint64_t target = from + i + 1 + size + read_le(&after, size);
+        if ((bytes[i] == SHORT_JUMP || bytes[i] == JUMP) && target > start && target <= end)
+            return true;
+    }
+    return false;
+}
+
 const struct surveyed *function_entry(const struct surveyed_function *function, bool must_be_exact)
 {
     const struct survey *code = &function->code;
@@ -121,7 +142,7 @@ const struct surveyed *function_entry(const struct surveyed_function *function, 
     const struct surveyed *one = must_be_exact ? NULL : first;
     for (int i = 0; one && i < LONGEST_SLIDE; i++) {
         if (one->is_emulated && !one->uprobe_obstacle)
-            return one;
+            return neighbour_jumps_into(function, first->address, one->address) ? first : one;
         /* A store could change what an argument points to, and a load could crash first. */
         one = one->touches_memory ? NULL : slide(code, one);
     }

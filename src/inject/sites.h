@@ -22,6 +22,9 @@ struct surveyed_function {
 
 enum convention function_convention(struct elf_file *file, const struct elf_symbol *symbol);
 
+/* Whether the code before it may jump past `start` and up to `end`, as mempcpy does in memcpy. */
+bool neighbour_jumps_into(const struct surveyed_function *function, uint64_t start, uint64_t end);
+
 bool is_code_address(const struct elf_file *file, uint64_t address);
 
 /* `symbol` gives the convention, and the size if it is the symbol at the address. */

@@ -10,15 +10,15 @@
 #include "trace/trace.h"
 #include "trace/user_stacks.h"
 
-#define PRIVILEGE "root, or the capabilities CAP_BPF and CAP_PERFMON outside any user namespace"
+#define PRIVILEGE "root (try sudo), or CAP_BPF and CAP_PERFMON outside any user namespace"
 
 /* A site with its clauses. Its place in the list is its number in the code generator. */
 struct planned_firing {
     const struct site *site;
     struct firing firing;
-    int program_fd;              /* of the first program of its chain */
-    bool is_speculative;         /* no probe needs it yet, so the run can do without it */
-    const struct error *refusal; /* why it then has no program */
+    int program_fd;                /* of the first program of its chain */
+    bool is_speculative;           /* no probe needs it yet, so the run can do without it */
+    const struct error *refusal;   /* why it then has no program */
     struct local_station *station; /* in place of a program, if the tracer runs it itself */
 };
 
@@ -45,7 +45,7 @@ struct run {
 
     /* plan.c */
     VEC(struct planned_firing *) firings;
-    struct user_run *user; /* NULL unless the script is about probes inside processes */
+    struct user_run *user;     /* NULL unless the script is about probes inside processes */
     struct native_run *native; /* likewise, unless the run has no privilege */
     uint64_t rows_size;
     struct codegen *codegen;

@@ -6,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("building", "disks", "harness", "lab", "recording")
 
-from harness import IN_GUEST  # noqa: E402
+from harness import IN_GUEST, Process  # noqa: E402
 from lab import Lab  # noqa: E402
 from recording import Studio  # noqa: E402
 
@@ -20,6 +20,19 @@ def belongs_here(item):
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not belongs_here(item)])
     items[:] = filter(belongs_here, items)
+
+
+def pytest_generate_tests(metafunc):
+    ways = metafunc.definition.get_closest_marker("ways")
+    if ways:
+        metafunc.parametrize("way", ways.args, indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def way(request, monkeypatch):
+    """A value of `-x inprocess`, or "powerless" to run everything without capabilities."""
+    monkeypatch.setattr(Process, "way", getattr(request, "param", None))
+    return Process.way
 
 
 def pytest_runtest_setup(item):

@@ -28,7 +28,11 @@ ENVIRONMENT = {
 MARK = "syscall::getpriority:entry /pid == $target/"
 READY = 'BEGIN { printf("ready\\n"); }'
 
+WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+
 NOTICE = re.compile(r"dtrace: (.* matched \d+ probes?|pid \d+ has exited)$")
+# Unwinders know a signal's frame by this function's bytes, so only a uprobe can probe it.
+UNPATCHABLE = re.compile(r"dtrace: skipped 1 probe; .*:__restore_rt:entry: ")
 
 
 @dataclass
@@ -40,7 +44,8 @@ class Result:
     @property
     def complaints(self):
         """What is on standard error, apart from the notices of every run."""
-        return [line for line in self.err.splitlines() if not NOTICE.match(line)]
+        usual = [NOTICE, UNPATCHABLE] if Process.way == "powerless" else [NOTICE]
+        return [line for line in self.err.splitlines() if not any(u.match(line) for u in usual)]
 
     def succeeded(self):
         assert self.status == 0, self.err
@@ -61,10 +66,17 @@ def decode(data):
 class Process:
     """A command in a process group of its own, which ends with the `with` block."""
 
+    way = None  # see the marker `ways`
+
     def __init__(self, *argv, **options):
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         options = {**streams, "env": ENVIRONMENT, **options}
-        self.popen = subprocess.Popen(list(map(str, argv)), bufsize=0, process_group=0, **options)
+        words = list(argv)
+        if self.way == "powerless":
+            words[:0] = WITHOUT_CAPABILITIES
+        elif self.way and DTRACE in words:
+            words.insert(words.index(DTRACE) + 1, f"-xinprocess={self.way}")
+        self.popen = subprocess.Popen(list(map(str, words)), bufsize=0, process_group=0, **options)
         self.pid = self.popen.pid
 
     def __enter__(self):

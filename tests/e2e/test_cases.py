@@ -8,6 +8,8 @@ import pytest
 from harness import ROOT, dtrace
 
 CASES = ROOT / "tests/cases"
+ALL = sorted(CASES.rglob("*.d"))
+KERNEL_WORDS = re.compile(r"needs: |\b(?!profile:::tick)\w+:[\w*]*:[\w*]*:|profile-|curthread|`")
 
 
 def headers(path, name):
@@ -19,9 +21,12 @@ def as_parameter(path):
     return pytest.param(path, id=str(path.relative_to(CASES).with_suffix("")), marks=mark)
 
 
-@pytest.mark.sanitized
-@pytest.mark.parametrize("path", [as_parameter(path) for path in sorted(CASES.rglob("*.d"))])
-def test_case(path):
+def needs_no_kernel(path):
+    """Whether it is a case that runs, with no probes or variables but the tracer's own."""
+    return not path.name.startswith("err-") and not KERNEL_WORDS.search(path.read_text())
+
+
+def check(path):
     is_refused = path.name.startswith("err-")
     messages = headers(path, "stderr")
     if is_refused:
@@ -41,3 +46,15 @@ def test_case(path):
         assert message in "\n".join(said)
     if not messages:
         assert said == []
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("path", map(as_parameter, ALL))
+def test_case(path):
+    check(path)
+
+
+@pytest.mark.ways("powerless")
+@pytest.mark.parametrize("path", filter(needs_no_kernel, ALL), ids=lambda path: path.stem)
+def test_case_outside_the_kernel(path):
+    check(path)

@@ -120,6 +120,7 @@ def declare_in_d(name, kind):
 @pytest.mark.sanitized
 @pytest.mark.parametrize("share_of_constants", [0, 0.4, 1], ids=["variables", "mixed", "constants"])
 @pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.guest), *range(1, 8)])
+@pytest.mark.ways("auto", "powerless")
 def test_kernel_agrees_with_the_c_compiler(script, tmp_path, seed, share_of_constants):
     generator = Generator(seed, share_of_constants)
     variables = generator.variables

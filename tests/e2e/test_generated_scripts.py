@@ -1,11 +1,11 @@
-"""Any well-typed script loads, and runs to its end."""
+"""Any well-typed script loads, runs to its end, and does the same wherever its clauses run."""
 
 import random
 import re
 
 import pytest
 
-from harness import IN_GUEST, dtrace
+from harness import DTRACE, IN_GUEST, WITHOUT_CAPABILITIES, dtrace, run
 
 DECLARATIONS = """
 struct pair { char small; int64_t big; uint16_t flag:3; int cells[4]; };
@@ -73,6 +73,14 @@ PROBES = [
 ]
 
 
+USER_PROBES = ["BEGIN", "END", "pid$target::countdown:entry", "app$target:::step-taken"]
+USER_PROBES += ["pid$target::ten:entry, pid$target::add:entry"]
+# What differs from run to run, or needs the kernel.
+UNSTEADY = re.compile(
+    r"\b(p?pid|tid|id|cpu|errno|\w*timestamp|arg[15]|cur\w+->\w+|progenyof(?=\())\b|rand\(\)"
+)
+
+
 def expand(chance, name, depth):
     if name == "block":
         statements = (expand(chance, "statement", depth) for _ in range(chance.randint(1, 4)))
@@ -81,11 +89,11 @@ def expand(chance, name, depth):
     return REFERENCE.sub(lambda match: expand(chance, match[1], depth - 1), rule)
 
 
-def generate(seed):
+def generate(seed, probes=PROBES):
     chance = random.Random(seed)
     lines = [f"#pragma D option strsize={chance.choice([32, 256, 256, 1024])}", DECLARATIONS]
     for _ in range(chance.randint(5, 25)):
-        probe, confinement = chance.choice(PROBES)
+        probe, confinement = chance.choice(probes)
         predicate = f"{confinement} && ({expand(chance, 'int', 2)} || pid)"
         lines.append(f"{probe} /{predicate}/ {{ {expand(chance, 'block', chance.randint(2, 6))} }}")
     lines.append('END { printf("\\nreached the end\\n"); }')
@@ -104,3 +112,21 @@ def test_script_loads_and_runs(script, seed):
     tolerated = re.compile("on enabled probe" + ("|dynamic variable drop" if IN_GUEST else ""))
     said = [line for line in result.complaints if line.startswith("dtrace:")]
     assert [line for line in said if not tolerated.search(line)] == []
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_script_does_the_same_inside_the_process(script, tmp_path, seed):
+    text = generate(seed, [(probe, "1") for probe in USER_PROBES])
+    steady = UNSTEADY.sub(lambda match: "-" if match[0] == "progenyof" else "arg0", text)
+    path = script(steady + 'ERROR { printf("fault %d\\n", arg4); }')
+
+    def output(*words):
+        log = tmp_path / "log"
+        log.unlink(missing_ok=True)
+        run(*words, "-qs", path, "-o", log, "-c", "app calls marks").succeeded()
+        return log.read_bytes()
+
+    expected = output(DTRACE, "-xinprocess=off")
+    assert b"reached the end" in expected
+    assert output(DTRACE) == expected
+    assert output(*WITHOUT_CAPABILITIES, DTRACE) == expected

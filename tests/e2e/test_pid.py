@@ -25,6 +25,8 @@ PROGRAMS = BUILD / "tests/programs"
 SOURCES = ROOT / "tests/programs/user"
 LINKINGS = ["app", "app_fixed", "app_static"]
 
+pytestmark = pytest.mark.ways("off", "on", "powerless")
+
 
 def traced(program, command, *flags):
     """The lines that the script prints, each of which starts with ">"."""
@@ -125,6 +127,7 @@ def test_unsized_function_ends_with_its_section(program, function):
     assert counts(probes, f"{program} calls") == {"entry": 1, "return": 1}
 
 
+@pytest.mark.ways("off", "auto", "powerless")
 @pytest.mark.guest
 def test_each_way_out_fires_once_for_each_call():
     key = 'strjoin(probefunc, strjoin(":", probename))'
@@ -157,12 +160,14 @@ def test_each_way_out_fires_once_for_each_call():
     assert seen == {f"{f}:{name}": n for f, n in calls.items() for name in ("entry", "return")}
 
 
+@pytest.mark.ways("off", "auto", "powerless")
 def test_entry_comes_before_return_on_one_instruction():
     script = r"""pid$target::at_once:return, pid$target::at_once:0, pid$target::at_once:entry
         { printf(">%s\n", probename); }"""
     assert traced(script, "ways_out") == ["entry", "0", "return"]
 
 
+@pytest.mark.ways("off")
 @pytest.mark.parametrize(
     ("probe", "command", "mechanism"),
     [
@@ -218,6 +223,7 @@ def test_rust_names(tmp_path, scheme):
     assert traced(script, str(program)) == ["7 3", "mangled::shop::total 21"]
 
 
+@pytest.mark.ways("auto")
 @pytest.mark.parametrize("flags", ["", "-s -w"])
 def test_go_stacks_move_under_return_probes(tmp_path, flags):
     program = tmp_path / "grows"
@@ -260,11 +266,13 @@ def test_forked_child_is_another_process():
     assert counts("pid$target::ten:entry", "app fork calls") == {"entry": 1}
 
 
+@pytest.mark.ways("off", "auto", "powerless")
 def test_all_of_libc_does_no_harm():
     command = f"sort {ROOT}/LICENSE"
     seen = counts("pid$target:libc::entry, pid$target:libc::return", command)
     assert seen["entry"] > 100
-    assert 0 <= seen["entry"] - seen["return"] < 10  # exit() and its kin never return
+    # exit() and its kin never return, and mempcpy() leaves by way of memcpy().
+    assert abs(seen["entry"] - seen["return"]) < 30
 
 
 @pytest.mark.guest
@@ -317,6 +325,7 @@ def test_program_that_is_no_longer_at_its_path(tmp_path, fate):
             assert numbers(tracer.finish().clean().out) == [1, 1, 1, 2]
 
 
+@pytest.mark.ways("off", "on")
 @pytest.mark.guest
 def test_process_in_a_container(tmp_path):
     inside = f"""mount -t tmpfs none {tmp_path} && cp {PROGRAMS}/app_static {tmp_path}/inner &&
@@ -330,6 +339,7 @@ def test_process_in_a_container(tmp_path):
             assert numbers(tracer.finish().clean().out) == [pid] * 4
 
 
+@pytest.mark.ways("off")
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
 def test_process_outlives_its_tracer_unchanged(ending):
     def code(pid):

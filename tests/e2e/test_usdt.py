@@ -15,6 +15,8 @@ POSTGRES = Path("/usr/lib/postgresql/15/bin")
 # A wildcard looks at every process that dtrace can see, so it gets a namespace of its own.
 ALONE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
+pytestmark = pytest.mark.ways("off", "on", "powerless")
+
 
 @pytest.fixture
 def app(tmp_path):
@@ -56,6 +58,7 @@ def test_provider_whose_name_ends_in_a_digit_and_is_loaded_late():
     assert sorted(output_of(script, "-Zc", "app load").split()) == ["40", "5"]
 
 
+@pytest.mark.ways("auto")
 @pytest.mark.guest
 def test_wildcard_fires_in_forked_children(app):
     script = r"""app*:::guarded { printf("%d %d\n", pid == $target,
@@ -64,6 +67,7 @@ def test_wildcard_fires_in_forked_children(app):
     assert sorted(lines) == ["0 1", "1 1", "on", "on"]
 
 
+@pytest.mark.ways("auto")
 @pytest.mark.guest
 def test_wildcard_waits_for_programs_that_start_later(app):
     script = 'app*:::guarded, plugin*:::loaded { printf("%s\\n", probename); }'
@@ -71,12 +75,14 @@ def test_wildcard_waits_for_programs_that_start_later(app):
     assert sorted(lines) == ["40", "guarded", "guarded", "loaded", "on", "on"]
 
 
+@pytest.mark.ways("auto")
 def test_command_of_system_is_traced_too(app):
     script = f"""BEGIN {{ system("{app} guard"); }}
         app*:::guarded {{ printf("%d\\n", arg0); exit(0); }}"""
     assert alone(script, "-Zw") == ["on", "-7"]
 
 
+@pytest.mark.ways("auto")
 def test_static_program_that_starts_later_is_noticed(tmp_path):
     program = shutil.copy(PROGRAMS / "app_static", tmp_path)
     script = "app*:::guarded { trace(arg0); exit(0); }"
@@ -84,18 +90,21 @@ def test_static_program_that_starts_later_is_noticed(tmp_path):
     assert lines == ["-7"]
 
 
+@pytest.mark.ways("auto")
 def test_wildcard_that_matches_nothing_says_how_to_wait():
     result = run(*ALONE, DTRACE, "-n", "app*:::guarded")
     assert result.status == 1
     assert "use -Z" in result.err
 
 
+@pytest.mark.ways("auto")
 def test_wildcard_and_pid_share_one_firing(app):
     script = r"""app$target:::guarded { this->first = 1; }
         app*:::guarded, app$target:::guarded { printf("%d %d\n", pid == $target, this->first); }"""
     assert sorted(alone(script, "-c", f"{app} fork guard")) == ["0 0", "1 1", "on", "on"]
 
 
+@pytest.mark.ways("auto")
 def test_bare_name_and_list_find_running_processes(app):
     assert alone('guarded { printf("%d\\n", arg0); }', "-c", f"{app} guard") == ["on", "-7"]
     rows = run(*ALONE, DTRACE, "-l", "-c", app).clean().out.splitlines()
@@ -139,6 +148,7 @@ def test_python(tmp_path):
     assert result.out.rstrip().splitlines() == ["gc", "audit", "found 1"]
 
 
+@pytest.mark.ways("off", "auto", "powerless")
 def test_python_calls_fire_while_line_is_enabled(tmp_path):
     (tmp_path / "calls.py").write_text("def pin(): pass\nfor _ in range(7): pin()\n")
     script = """python$target:::line {}
@@ -165,6 +175,7 @@ def cluster():
         yield home, server
 
 
+@pytest.mark.ways("auto")
 def test_postgresql_backends_that_are_forked_later(cluster):
     home, server = cluster
     options = ["-D", home / "data", "-k", home, "-c", "listen_addresses=", "-c", "fsync=off"]

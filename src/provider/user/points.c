@@ -87,7 +87,9 @@ static bool add_returns(struct point_finder *finder, const struct surveyed_funct
     const struct surveyed *entry = function_entry(function, false);
     bool knows_offset = exits.sites.count == 1 || !(finder->needs.used_arguments & 1);
     if (exits.is_plain_leaf && exits.sites.count && knows_offset && !entry->uprobe_obstacle &&
-        finder->probe->allows_return_hook && !finder->needs.sees_place) {
+        finder->probe->allows_return_hook && !finder->needs.sees_place &&
+        !neighbour_jumps_into(function, function->address,
+                              function->address + function->size - 1)) {
         struct probe_point point =
             with_result(finder, function, exits.sites.items[0].instruction.address);
         point.hooks_return = true;

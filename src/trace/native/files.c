@@ -22,14 +22,23 @@ static bool is_in(const struct placed_probe *one, const struct file_plan *plan, 
            (one->probe->pid == pid || one->probe->pid == EVERY_PROCESS);
 }
 
-static void add_hooks(struct file_plan *plan, struct placed_probe *one)
+struct hook *hook_at_point(const struct placed_probe *one, size_t index)
+{
+    if (!one->residence)
+        return NULL;
+    struct hook *hook =
+        &find_plan(one->residence, one->probe->file)->hooks.items[one->first_hook + index];
+    return !hook->obstacle || hook->has_breakpoint ? hook : NULL;
+}
+
+static void add_hooks(struct file_plan *plan, struct placed_probe *one, bool prefers_uprobe)
 {
     one->first_hook = plan->hooks.count;
     VEC_EACH (point, &one->points) {
         VEC_PUSH(&plan->arena, &plan->hooks,
                  (struct hook){ point->address, ERRAND_NONE,
                                 point->guard == ROW_IF_TAKEN ? point->condition : HOOK_ALWAYS,
-                                one->probe->kind == USER_STATIC });
+                                one->probe->kind == USER_STATIC, prefers_uprobe });
         if (point->semaphore)
             VEC_PUSH(&plan->arena, &plan->semaphores, point->semaphore);
     }
@@ -38,7 +47,7 @@ static void add_hooks(struct file_plan *plan, struct placed_probe *one)
 /* Probes only ever go from having hooks to having uprobes, or to having nothing. */
 static bool is_current(const struct file_plan *plan, pid_t pid, const placed_list *probes)
 {
-    size_t hook_count = plan->errand_count;
+    size_t hook_count = plan->errand_count + plan->idle_count;
     VEC_EACH (one, probes)
         if (is_in(*one, plan, pid) && !(*one)->reason)
             hook_count += (*one)->points.count;
@@ -67,7 +76,7 @@ struct file_plan *plan_file(struct native_run *native, struct residence *residen
                 continue;
             find_exact_points(native->run->user, one);
             if (!one->reason)
-                add_hooks(plan, one);
+                add_hooks(plan, one, !must_stay_inside(native, one));
             else if (may_use_uprobes(native->run))
                 VEC_EACH (point, &one->points)
                     VEC_PUSH(&plan->arena, &pinned, point->address);
@@ -77,12 +86,8 @@ struct file_plan *plan_file(struct native_run *native, struct residence *residen
     add_errands(&plan->arena, process, loaded, &plan->hooks);
     plan->errand_count = plan->hooks.count - probe_hooks;
     struct patch_request request = {
-        loaded->file->elf,
-        plan->hooks.items,
-        plan->hooks.count,
-        pinned.items,
-        pinned.count,
-        native->is_settled || !native->run->is_privileged,
+        loaded->file->elf, plan->hooks.items, plan->hooks.count,
+        pinned.items,      pinned.count,      native->is_settled || !native->run->is_privileged,
     };
     plan->graft = (struct graft_plan){ request.file, plan_patches(&plan->arena, &request),
                                        plan->semaphores.items, plan->semaphores.count };

@@ -15,6 +15,7 @@ struct file_plan {
     struct user_file *file;
     hook_list hooks; /* those of probes, and then the errands */
     size_t errand_count;
+    size_t idle_count; /* hooks that got no patch, of probes that have gone to uprobes since */
     VEC(uint64_t) semaphores;
     struct graft_plan graft;
     struct arena arena;
@@ -83,8 +84,12 @@ void choose_ways(struct native_run *native, const placed_list *probes);
 bool is_bound_inside(const struct native_run *native, const struct clause *clause);
 bool is_bound_to_kernel(const struct native_run *native, const struct clause *clause);
 
+bool must_stay_inside(const struct native_run *native, const struct placed_probe *one);
+
 /* files.c */
 
+/* NULL unless the clauses run inside the process at that point of the probe. */
+struct hook *hook_at_point(const struct placed_probe *one, size_t index);
 struct file_plan *find_plan(const struct residence *residence, const struct user_file *file);
 /* Plans the patches for those of the probes that are in the file, and sets their hooks. */
 struct file_plan *plan_file(struct native_run *native, struct residence *residence,

@@ -1,7 +1,7 @@
 /* Decides for each probe whether its clauses run inside the process, and if not, why not. */
 #include "trace/native/native.h"
 
-#define EACH_CLAUSE_OF(clause, native, one)              \
+#define EACH_CLAUSE_OF(clause, native, one)             \
     VEC_EACH (clause, &(native)->run->program->clauses) \
         if ((one)->runs[(*(clause))->index])
 
@@ -148,7 +148,7 @@ static bool has_probes_in(const placed_list *probes, pid_t pid, const struct use
     return false;
 }
 
-static bool must_stay_inside(const struct native_run *native, const struct placed_probe *one)
+bool must_stay_inside(const struct native_run *native, const struct placed_probe *one)
 {
     EACH_CLAUSE_OF (clause, native, one)
         if (is_bound_inside(native, *clause))
@@ -156,25 +156,40 @@ static bool must_stay_inside(const struct native_run *native, const struct place
     return !may_use_uprobes(native->run);
 }
 
+/* Whether each of its sites may go its own way. */
+static bool is_divisible(const struct native_run *native, const struct placed_probe *one)
+{
+    EACH_CLAUSE_OF (clause, native, one)
+        if (group_of(native, *clause))
+            return false;
+    return may_use_uprobes(native->run) && one->probe->kind != USER_STATIC;
+}
+
 /* These say whether the plan can stand. */
-static bool accept_hooks(struct native_run *native, const struct file_plan *plan,
+static bool accept_hooks(struct native_run *native, struct file_plan *plan,
                          struct placed_probe *one)
 {
+    const char *obstacle = NULL;
+    size_t unfit_count = 0;
     one->breakpoint_reason = NULL;
     for (size_t i = 0; i < one->points.count; i++) {
         const struct hook *hook = &plan->hooks.items[one->first_hook + i];
-        if (!hook->obstacle)
-            continue;
-        if (hook->has_breakpoint && must_stay_inside(native, one) &&
-            native->run->options->inprocess != INPROCESS_ON) {
+        if (hook->has_breakpoint && native->run->options->inprocess != INPROCESS_ON) {
             one->breakpoint_reason = hook->obstacle;
-            continue;
+        } else if (hook->obstacle) {
+            obstacle = hook->obstacle;
+            unfit_count++;
         }
-        one->reason = arena_strdup(&native->arena, hook->obstacle);
-        one->is_site_unfit = true;
-        return false;
     }
-    return true;
+    bool is_all_unfit = unfit_count == one->points.count;
+    one->split_reason = obstacle;
+    if (!obstacle || (!is_all_unfit && is_divisible(native, one)))
+        return true;
+    one->reason = obstacle;
+    one->is_site_unfit = true;
+    if (is_all_unfit && is_divisible(native, one))
+        plan->idle_count += unfit_count;
+    return false;
 }
 
 static bool accept_errands(struct native_run *native, struct residence *residence,
@@ -186,8 +201,9 @@ static bool accept_errands(struct native_run *native, struct residence *residenc
             native->is_settled)
             continue;
         const struct elf_symbol *function = elf_symbol_at(plan->file->elf, hook->address);
-        residence->obstacle = arena_printf(&native->arena, "dtrace must watch %s, but %s",
-                                           function ? function->name : "a function", hook->obstacle);
+        residence->obstacle =
+            arena_printf(&native->arena, "dtrace must watch %s, but %s",
+                         function ? function->name : "a function", hook->obstacle);
         return false;
     }
     return true;
@@ -219,8 +235,8 @@ static bool plan_residence(struct native_run *native, struct residence *residenc
         if (one->reason || one->probe->pid != residence->pid)
             continue;
         /* A library that has been unloaded since it was matched may come back. */
-        const struct file_plan *plan = plan_file(native, residence, &process,
-                                                 &(struct loaded_file){ one->probe->file }, probes);
+        struct file_plan *plan = plan_file(native, residence, &process,
+                                           &(struct loaded_file){ one->probe->file }, probes);
         stands &= accept_hooks(native, plan, one);
     }
     return stands;

@@ -262,8 +262,9 @@ bool latecomers_start(struct run *run, struct error *err)
     if (!user || (!user->gate && !user->firings[FIRING_INSIDE]))
         return true;
     struct latecomers *late = user->latecomers = NEW(&user->arena, struct latecomers);
-    *late =
-        (struct latecomers){ user, (void *)user->rows.bytes, .stop_fd = eventfd(0, EFD_CLOEXEC) };
+    /* Without uprobes, the kernel has no rows and nobody comes to this gate. */
+    void *gate = user->gate ? user->rows.bytes : arena_alloc(&user->arena, sizeof(*late->gate));
+    *late = (struct latecomers){ user, gate, .stop_fd = eventfd(0, EFD_CLOEXEC) };
     if (late->stop_fd < 0)
         return fail(err, NOWHERE, errno, "cannot make an eventfd");
     late->gate->tracer_pid = (uint32_t)getpid();

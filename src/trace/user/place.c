@@ -114,9 +114,9 @@ static bool use_row(struct placer *placer, const struct placed_probe *one, size_
     const struct probe_point *point = &one->points.items[index];
     const struct placed_probe *general = placed(user, general_twin(user->probes, probe));
     uint32_t row = one->rows.items[index];
-    if (one->residence)
-        find_plan(one->residence, probe->file)->hooks.items[one->first_hook + index].cookie =
-            row + (point->guard == ROW_IF_OUTSIDE ? COOKIE_HAS_GUARD : 0);
+    struct hook *hook = hook_at_point(one, index);
+    if (hook)
+        hook->cookie = row + (point->guard == ROW_IF_OUTSIDE ? COOKIE_HAS_GUARD : 0);
     else if (probe->kind == USER_PACKET_SITE)
         VEC_PUSH(&user->arena, &user->packet_placements, (struct packet_placement){ probe, row });
     else if (!general || index >= general->rows.count)
@@ -142,10 +142,12 @@ static bool place_one(struct placer *placer, struct placed_probe *one, struct er
     if (one->failure)
         return fail(err, NOWHERE, 0, "%s", one->failure);
 
-    struct clause_set clauses = clauses_in(&arena, &user->firings[which]->firing, one);
-    struct row_memory *rows = one->residence ? &one->residence->rows : &user->rows;
     for (size_t i = 0; i < one->points.count; i++) {
-        uint32_t row = rows_add(rows, one->probe, &one->points.items[i], clauses);
+        bool is_inside = hook_at_point(one, i);
+        const struct planned_firing *planned =
+            user->firings[one->residence && !is_inside ? FIRING_BY_UPROBE : which];
+        uint32_t row = rows_add(is_inside ? &one->residence->rows : &user->rows, one->probe,
+                                &one->points.items[i], clauses_in(&arena, &planned->firing, one));
         if (!row)
             return fail(err, NOWHERE, 0, "there is no room left for late probes; raise latesize");
         VEC_PUSH(&user->arena, &one->rows, row);

@@ -13,9 +13,9 @@ static const struct site sites[USER_FIRING_COUNT] = {
                         .access = { EVENT_IN_PROCESS, .arguments = { { SOURCE_FIELD_ADDRESS } },
                                     .selector = { SOURCE_COOKIE }, .is_native = true } },
     [FIRING_BY_UPROBE] = { .event = { EVENT_UPROBE, "probes in processes" },
-                            .access = { EVENT_IN_PROCESS, .arguments = { { SOURCE_FIELD_ADDRESS } },
-                                        .selector = { SOURCE_COOKIE } },
-                            .may_sleep = true },
+                           .access = { EVENT_IN_PROCESS, .arguments = { { SOURCE_FIELD_ADDRESS } },
+                                       .selector = { SOURCE_COOKIE } },
+                           .may_sleep = true },
     [FIRING_IN_PACKET_PATH] = { .event = { EVENT_PACKET_SITE, "probes in a packet path" },
                                 .access = { EVENT_IN_PACKET_PATH,
                                             .arguments = { { SOURCE_CONTEXT,
@@ -91,6 +91,17 @@ static uint64_t late_size(const struct user_run *user)
     return USUAL_LATE_SIZE;
 }
 
+/* Probes that match now are refused one by one. These would be refused only as they turn up. */
+static bool check_wildcards(const struct user_run *user, struct error *err)
+{
+    if (user->run->is_privileged && user->run->options->inprocess == INPROCESS_ON)
+        VEC_EACH (interest, user_interests(user->probes))
+            if (interest->pid == EVERY_PROCESS && interest->is_unmet)
+                return fail(err, NOWHERE, 0,
+                            "a probe in every process needs a uprobe, which inprocess=on forbids");
+    return true;
+}
+
 bool plan_user_firings(struct run *run, struct error *err)
 {
     struct user_probes *probes = catalog_user_probes(run->catalog);
@@ -100,7 +111,8 @@ bool plan_user_firings(struct run *run, struct error *err)
     *user = (struct user_run){ .run = run, .probes = probes };
     user->has_multi_links = run->is_privileged && kernel_has_uprobe_links(&run->catalog->features);
     user->needs = NEW_ARRAY(run->arena, struct probe_needs, run->program->clauses.count);
-    if (run->options->inprocess != INPROCESS_OFF && !survey_prepare(err))
+    if (!check_wildcards(user, err) ||
+        (run->options->inprocess != INPROCESS_OFF && !survey_prepare(err)))
         return false;
 
     placement_requests requests = { 0 };
@@ -163,6 +175,9 @@ static void explain_way(const struct placed_probe *one)
         (void)printf("\t%s: skipped: %s\n", label, one->failure);
     else if (!one->residence)
         (void)printf("\t%s: in the kernel, by a uprobe: %s\n", label, one->reason);
+    else if (one->split_reason)
+        (void)printf("\t%s: in the process, but at some sites by a uprobe: %s\n", label,
+                     one->split_reason);
     else if (one->breakpoint_reason)
         (void)printf("\t%s: in the process, by a breakpoint: %s\n", label, one->breakpoint_reason);
     else

@@ -31,8 +31,9 @@ struct placed_probe {
     struct residence *residence; /* NULL unless its clauses run inside the process */
     size_t first_hook;           /* among those of its file there */
     const char *breakpoint_reason;
-    const char *reason; /* why they do not */
-    bool is_site_unfit; /* and the reason is about this probe alone */
+    const char *split_reason; /* why some of its sites have uprobes all the same */
+    const char *reason;       /* why they do not */
+    bool is_site_unfit;       /* and the reason is about this probe alone */
     bool may_have_uprobe;
 
     VEC(uint32_t) rows;

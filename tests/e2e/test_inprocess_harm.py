@@ -1,0 +1,229 @@
+"""Clauses that run inside a process leave it as it was, and it cannot hurt dtrace in turn."""
+
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import (
+    ENVIRONMENT,
+    IN_GUEST,
+    ROOT,
+    Process,
+    dtrace,
+    eventually,
+    output_of,
+    process_state,
+    run,
+    tracing,
+)
+
+ATTACHMENTS = int(os.environ.get("ATTACHMENTS", 3 if IN_GUEST else 30))
+
+# Takes most of the paths that a clause has: system calls, tables, stacks, the clock and an error.
+BUSY_CLAUSE = """{
+    self->depth++; self->since = timestamp;
+    @texts[copyinstr(arg1), execname, ustack()] = quantize(timestamp - self->since);
+    last[self->depth] = arg0; last[self->depth] = 0; self->depth--;
+}"""
+COUNT_WORK = f"""pid$target::work:entry {BUSY_CLAUSE}
+    pid$target::work:return {{ @returns = count(); }}
+    app$target:::step-taken {{ @sites = count(); }}
+    END {{ printa("returns %@d\\n", @returns); printa("sites %@d\\n", @sites); trunc(@texts); }}"""
+
+pytestmark = pytest.mark.ways("on", "powerless")
+
+
+def agreed_count(output):
+    """The program's own count of its calls, which the probes' counts must equal."""
+    counts = dict(re.findall(r"^(calls|returns|sites) (\d+)$", output, re.MULTILINE))
+    assert counts["calls"] == counts["returns"] == counts["sites"]
+    return int(counts["calls"])
+
+
+def code_and_layout(pid):
+    """Every byte of code in the process, by its mapping, and its shared memory."""
+    found = {}
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(n, 16) for n in line.split()[0].split("-"))
+            if " r-xp " in line:
+                memory.seek(start)
+                found[start] = memory.read(end - start)
+            elif "memfd" in line:
+                found[start] = line
+    return found
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("scene", ["signals", "small_stack", "brief_threads", "children"])
+def test_every_call_is_counted_and_none_is_harmed(scene):
+    assert agreed_count(output_of(COUNT_WORK, "-c", f"fragile {scene}")) > 0
+
+
+@pytest.mark.guest
+def test_registers_flags_vectors_red_zone_and_errno_are_kept():
+    script = f"""pid$target::midway:entry {{ @seen[execname, ustack(), ppid] = sum(timestamp); }}
+        pid$target::midway:entry {{ this->text = strjoin(probefunc, copyinstr(8)); }}
+        ERROR /arg5 == 8/ {{ @errors = count(); }}
+        {COUNT_WORK} END {{ trunc(@seen); printa("errors %@d\\n", @errors); }}"""
+    result = dtrace("-qn", script, "-c", "fragile registers").succeeded()
+    assert agreed_count(result.out) == 500
+    assert "errors 500\n" in result.out
+
+
+@pytest.mark.parametrize(
+    "access",
+    [
+        "*(int *)0",
+        "*(long *)-8",
+        "copyinstr(1 << 46)",
+        "*(char *)copyin(0xffff800000000000, 8)",
+        "stringof(arg0)",
+    ],
+)
+def test_bad_pointer_fires_error(access):
+    script = f'pid$target::ten:entry {{ trace({access}); }} ERROR {{ printf("error\\n"); }}'
+    result = dtrace("-qn", script, "-c", "app calls").succeeded()
+    assert sorted(result.out.split()) == [run("app", "calls").out.strip(), "error"]
+
+
+@pytest.mark.guest
+def test_thread_that_is_stopped_inside_the_patched_bytes():
+    with Process("fragile", "interrupted") as program:
+        program.read_line()
+        with tracing("pid$target::load_late:entry { @ = count(); }", "-p", program.pid) as tracer:
+            program.popen.stdin.write(b"\n")
+            # Now it is stopped in the moved copy of that instruction.
+            assert program.read_line() == "waiting"
+            assert tracer.stop().clean().out.split() == ["1"]
+        assert program.finish(b"\n").clean().out == "calls 2\n"
+
+
+@pytest.mark.guest
+def test_attaching_again_and_again_to_a_busy_program():
+    script = f"""{COUNT_WORK} pid$target:libc:malloc:entry, pid$target:libc:free:return
+        {{ @blocks = count(); }} pid$target::work:return {{ seen = 1; }}
+        tick-2ms /seen/ {{ exit(0); }}"""
+    with Process("fragile", "busy") as program:
+        program.read_line()
+        before = code_and_layout(program.pid)
+        for _ in range(ATTACHMENTS):
+            assert re.search(r"returns [1-9]", output_of(script, "-p", program.pid))
+        assert code_and_layout(program.pid) == before
+        assert program.finish(b"\n").clean().out.startswith("calls ")
+
+
+@pytest.mark.guest
+def test_killed_tracer_leaves_a_sound_program_for_the_next():
+    with Process("fragile", "busy") as program:
+        program.read_line()
+        before = code_and_layout(program.pid)
+        for _ in range(3):
+            with tracing(COUNT_WORK, "-p", program.pid) as tracer:
+                assert code_and_layout(program.pid) != before
+                tracer.stop(signal.SIGKILL)
+        script = 'pid$target::work:entry { printf("%s", copyinstr(arg1)); exit(0); }'
+        assert output_of(script, "-p", program.pid).startswith("checked")
+        assert code_and_layout(program.pid) == before
+        assert program.finish(b"\n").clean().out.startswith("calls ")
+
+
+@pytest.mark.ways("powerless")
+def test_breakpoints_go_with_a_killed_tracer():
+    with Process("app", "wait", "calls") as program:
+        program.read_line()
+        with tracing("pid$target:libc::entry, pid$target:libc::return {}", "-p", program.pid) as t:
+            status = Path(f"/proc/{program.pid}/status")
+            assert "TracerPid:\t0\n" not in status.read_text()
+            t.stop(signal.SIGKILL)
+        assert eventually(lambda: "TracerPid:\t0\n" in status.read_text())
+        assert program.finish(b"\n").clean().out == run("app", "calls").out
+
+
+def test_semaphores_go_back_down():
+    with Process("app", "wait", "guard", "wait", "guard") as program:
+        program.read_line()
+        with tracing("app$target:::guarded {}", "-p", program.pid) as tracer:
+            program.popen.stdin.write(b"\n")
+            assert [program.read_line(), program.read_line()] == ["on", "waiting"]
+            tracer.stop().clean()
+        assert program.finish(b"\n").clean().out == "off\n"
+
+
+def test_stopped_process_stays_stopped():
+    with Process("app", "wait", "calls") as program:
+        program.read_line()
+        program.popen.send_signal(signal.SIGSTOP)
+        assert eventually(lambda: process_state(program.pid) == "T")
+        with tracing("pid$target::ten:entry { trace(arg0); }", "-p", program.pid) as tracer:
+            assert eventually(lambda: process_state(program.pid) == "T")
+            program.popen.send_signal(signal.SIGCONT)
+            program.finish(b"\n").clean()
+            assert tracer.finish().clean().out.split() == ["1"]
+
+
+def test_filter_that_comes_later_kills_nobody():
+    script = "pid$target::work:entry { trace(copyinstr(arg1)); }"
+    result = dtrace("-qn", script, "-c", "fragile confined", feed=b"\n").succeeded()
+    assert "calls 1" in result.out
+    assert "took on a seccomp filter" in result.err
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("seed", range(6))
+def test_scribbling_cannot_crash_dtrace(seed):
+    script = f"""{COUNT_WORK}
+        pid$target::work:entry /arg0 % 16 == 0/ {{
+            printf("%d %s\\n", arg0, copyinstr(arg1)); ustack(); kept[arg0] = "text";
+            @spread[arg0, ufunc(ucaller)] = lquantize(arg0, 0, 100); @mean = stddev(arg0);
+        }}
+        END {{ printf("%s\\n", kept[16]); }}"""
+    rates = ["-x", "switchrate=1ms", "-x", "aggrate=1ms"]
+    environment = {**ENVIRONMENT, "SEED": str(seed)}
+    result = dtrace(*rates, "-qn", script, "-c", "fragile scribbles", env=environment)
+    assert result.status >= 0
+    assert "Sanitizer" not in result.err
+    assert "runtime error" not in result.err
+    assert "harmed" not in result.err
+
+
+@pytest.mark.ways("on")
+def test_process_sees_nothing_of_another():
+    def shared_memory(pid):
+        lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
+        (world,) = [line.split()[0] for line in lines if " rw-s " in line]
+        return Path(f"/proc/{pid}/map_files/{world}").read_bytes()
+
+    with Process("app", "wait", "marks", "wait") as one, Process("app", "wait") as other:
+        one.read_line()
+        other.read_line()
+        script = f"""app{one.pid}:::step-taken, app{other.pid}:::step-taken
+            {{ @[strjoin(copyinstr(arg1), "-secret")] = count(); }}"""
+        with tracing(script, "-x", "aggsize=64k", "-x", "bufsize=64k") as tracer:
+            one.popen.stdin.write(b"\n")
+            one.read_line()
+            assert b"right-secret" in shared_memory(one.pid)
+            assert b"right-secret" not in shared_memory(other.pid)
+            assert "right-secret" in tracer.stop().clean().out
+
+
+@pytest.mark.ways("auto", "powerless")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "/usr/bin/python3 -Ic 'import json, re, os; print(json.dumps(sorted(map(str, range(99)))))'",
+        "sqlite3 :memory: 'select sum(length(printf(\"%d\", value))) from generate_series(1, 999)'",
+        f"xz -T2 --block-size=500 -c {ROOT}/LICENSE",
+    ],
+    ids=["python3", "sqlite3", "xz"],
+)
+def test_all_of_libc(tmp_path, command):
+    script = "pid$target:libc::entry, pid$target:libc::return { @[probename] = count(); }"
+    assert output_of(script, "-o", tmp_path / "counts", "-c", command) == (
+        run("sh", "-c", command).clean().out
+    )
+    counts = dict(re.findall(r"(\w+) +(\d+)", (tmp_path / "counts").read_text()))
+    assert min(int(counts["entry"]), int(counts["return"])) > 300
