@@ -1,5 +1,6 @@
 #include "process/maps.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -61,10 +62,37 @@ struct mappings maps_parse(struct arena *arena, char *text)
     return mappings;
 }
 
+static bool has_no_memory(pid_t thread)
+{
+    char path[PROC_PATH_SIZE], first;
+    (void)snprintf(path, sizeof(path), "/proc/%d/exe", thread);
+    return readlink(path, &first, 1) < 0 && errno == ENOENT;
+}
+
+pid_t maps_living_thread(pid_t pid)
+{
+    if (!has_no_memory(pid))
+        return pid;
+    char path[PROC_PATH_SIZE];
+    (void)snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return pid;
+    pid_t found = pid;
+    for (const struct dirent *entry; found == pid && (entry = readdir(threads));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (thread > 0 && thread != pid && !has_no_memory(thread))
+            found = thread;
+    }
+    closedir(threads);
+    return found;
+}
+
 bool maps_read(struct arena *arena, pid_t pid, struct mappings *mappings, struct error *err)
 {
+    const char *path = arena_printf(arena, "/proc/%d/maps", maps_living_thread(pid));
     struct file_contents contents;
-    if (!file_read(arena, arena_printf(arena, "/proc/%d/maps", pid), MAX_MAPS_SIZE, &contents, err))
+    if (!file_read(arena, path, MAX_MAPS_SIZE, &contents, err))
         return false;
     *mappings = maps_parse(arena, contents.bytes);
     return true;
@@ -99,13 +127,14 @@ static int open_if_same(const char *path, const struct mapping *mapping)
 int maps_open_file(pid_t pid, const struct mapping *mapping, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    const char *link = arena_printf(&arena, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+    pid_t thread = maps_living_thread(pid);
+    const char *link = arena_printf(&arena, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread,
                                     mapping->start, mapping->end);
     const char *candidates[] = {
         link,
-        arena_printf(&arena, "/proc/%d/root%s", pid, mapping->path),
+        arena_printf(&arena, "/proc/%d/root%s", thread, mapping->path),
         mapping->path,
-        arena_printf(&arena, "/proc/%d/exe", pid),
+        arena_printf(&arena, "/proc/%d/exe", thread),
     };
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         int fd = open_if_same(candidates[i], mapping);
@@ -122,7 +151,7 @@ int maps_open_file(pid_t pid, const struct mapping *mapping, struct error *err)
 int maps_open_root(pid_t pid)
 {
     char path[PROC_PATH_SIZE];
-    (void)snprintf(path, sizeof(path), "/proc/%d/root", pid);
+    (void)snprintf(path, sizeof(path), "/proc/%d/root", maps_living_thread(pid));
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
@@ -131,8 +160,8 @@ uint64_t maps_auxiliary_value(pid_t pid, uint64_t type)
     AUTO_ARENA struct arena arena = { 0 };
     struct file_contents contents;
     struct error ignored;
-    if (!file_read(&arena, arena_printf(&arena, "/proc/%d/auxv", pid), 4 * KIB, &contents,
-                   &ignored))
+    const char *path = arena_printf(&arena, "/proc/%d/auxv", maps_living_thread(pid));
+    if (!file_read(&arena, path, 4 * KIB, &contents, &ignored))
         return 0;
     uint64_t entry[2];
     for (size_t at = 0; at + sizeof(entry) <= contents.size; at += sizeof(entry)) {

@@ -24,6 +24,9 @@ struct mappings {
     size_t count, capacity;
 };
 
+/* Once a process's first thread has exited, /proc shows its memory and root only for the others. */
+pid_t maps_living_thread(pid_t pid);
+
 bool maps_read(struct arena *arena, pid_t pid, struct mappings *mappings, struct error *err);
 
 /* Cuts the text into pieces, to which the paths point. */

@@ -110,6 +110,9 @@ static bool share_a_gap(struct elf_file *file, uint64_t start, uint64_t address,
 /* Assembly that gives neither a size nor its frames. */
 static struct code_name name_undescribed(struct elf_file *file, uint64_t address)
 {
+    const struct frame_description *next = eh_frame_from(file, address);
+    if (next && next->start == address + 1 && is_base_of_context(file, next))
+        return (struct code_name){ "__start_context", next->start };
     const struct elf_symbol *symbol = elf_symbol_before(file, address);
     if (symbol && !symbol->size && symbol->kind != ELF_VARIABLE &&
         share_a_gap(file, symbol->address, address, LONGEST_UNSIZED_FUNCTION))

@@ -164,7 +164,8 @@ uint64_t history_stamp(pid_t pid)
     AUTO_ARENA struct arena arena = { 0 };
     struct file_contents stat;
     struct error ignored;
-    if (!file_read(&arena, arena_printf(&arena, "/proc/%d/stat", pid), 4 * KIB, &stat, &ignored))
+    const char *path = arena_printf(&arena, "/proc/%d/stat", maps_living_thread(pid));
+    if (!file_read(&arena, path, 4 * KIB, &stat, &ignored))
         return 0;
     char *field = strrchr(stat.bytes, ')');
     for (int i = FIELD_COMMAND; field && i < FIELD_END_OF_CODE; i++)

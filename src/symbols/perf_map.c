@@ -113,6 +113,8 @@ size_t perf_map_add(struct perf_map *map, const char *text, size_t size)
     for (char *line = lines, *end; line <= lines + (last - text); line = end + 1) {
         end = rawmemchr(line, '\n');
         *end = '\0';
+        if (end > line && end[-1] == '\r')
+            end[-1] = '\0';
         if (*line && !add_line(map, line))
             complain(map, "has a line that is not \"START SIZE NAME\"");
     }

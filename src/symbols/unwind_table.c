@@ -6,6 +6,8 @@
 #define MOST_TABLE_NODES (MOST_NODES / 4 * 3)
 #define MOST_ROWS ((size_t)MOST_TABLE_NODES * NODE_ROWS)
 #define LONGEST_CLONE_TAIL 16
+#define SHORTEST_CONTEXT_BASE 24
+#define LONGEST_CONTEXT_BASE 32
 #define MOST_DYNAMIC_BYTES 4096
 _Static_assert(MOST_ROWS <= (size_t)NODE_ROWS * NODE_ROWS * NODE_ROWS && TREE_HEIGHT == 3,
                "a tree may be higher than a walk goes");
@@ -96,6 +98,18 @@ static bool is_tail_of_clone(struct collector *collector, uint64_t start, uint64
     return code && !memcmp(code, system_call, sizeof(system_call));
 }
 
+bool is_base_of_context(struct elf_file *file, const struct frame_description *description)
+{
+    /* mov %rbx, %rsp; mov (%rsp), %rdi. The size spares most functions the reading. */
+    static const uint8_t first_bytes[] = { 0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24 };
+    uint64_t size = description->end - description->start;
+    if (size < SHORTEST_CONTEXT_BASE || size > LONGEST_CONTEXT_BASE)
+        return false;
+    AUTO_ARENA struct arena arena = { 0 };
+    const uint8_t *code = elf_file_read(file, &arena, description->start, sizeof(first_bytes));
+    return code && !memcmp(code, first_bytes, sizeof(first_bytes));
+}
+
 unwind_rows unwind_table_rows(struct elf_file *file, struct arena *arena)
 {
     struct collector collector = { file, arena, program_entry(file) };
@@ -118,6 +132,10 @@ unwind_rows unwind_table_rows(struct elf_file *file, struct arena *arena)
         const struct unwind_row *last = &collector.function.items[collector.function.count - 1];
         if (start == collector.entry && last->rule.kind == RULE_OUTERMOST)
             collector.function.items[0].rule = last->rule;
+        if (collector.function.count == 1 && end < start &&
+            is_base_of_context(file, &described->items[i]))
+            collector.function.items[0] =
+                (struct unwind_row){ start - 1, { .kind = RULE_OUTERMOST } };
         if (!is_tail_of_clone(&collector, end, start))
             add_gap(&collector, end, start);
         add_function(&collector);

@@ -18,6 +18,12 @@ uint64_t program_entry(const struct elf_file *file);
 /* The address of the file from which its table counts. */
 uint64_t unwind_table_origin(const struct elf_file *file);
 
+/*
+ * Whether this is glibc's __start_context. makecontext() gives its first byte as a return address,
+ * so the byte before it stands for the frame, which is the outermost of a coroutine.
+ */
+bool is_base_of_context(struct elf_file *file, const struct frame_description *description);
+
 /* The rules for all of the file's code, by rising address. No two in a row are the same. */
 unwind_rows unwind_table_rows(struct elf_file *file, struct arena *arena);
 

@@ -95,6 +95,23 @@ def test_stacks_are_whole_though_the_tracer_comes_after_exec_and_exit():
     ]
 
 
+@pytest.mark.parametrize("is_late", [False, True])
+def test_coroutine_ends_at_its_base(is_late):
+    with paused(FRAMES, "pause_here", "execute", FRAMES, "coroutine") as process:
+        [stack] = stacks_in(trace_to_end(process, is_late=is_late).clean().out)
+    assert functions(stack) == ["tip"]
+    assert stack[2:] == ["libc.so.6`__start_context"]
+
+
+@pytest.mark.guest
+def test_process_whose_first_thread_has_exited():
+    with paused(FRAMES, "headless") as process:
+        refusal = dtrace("-n", "pid$target::tip:entry", "-p", process.pid)
+        assert (refusal.status, "its first thread has exited" in refusal.err) == (1, True)
+        [stack] = stacks_in(trace_to_end(process).clean().out)
+    assert functions(stack) == ["tip", "outlive"]
+
+
 def test_every_system_call_of_short_programs_has_a_whole_stack():
     probe = 'syscall:::entry /progenyof($target) && execname != "dtrace"/'
     program = f'{probe} {{ @[ustack()] = count(); }} END {{ printa("%k--\\n", @); }}'

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
+#include <ucontext.h>
 
 #include "scenario.h"
 
@@ -112,6 +113,17 @@ FRAME void other_stack(void)
     MUST(raise(SIGUSR1) == 0);
 }
 
+FRAME void coroutine(void)
+{
+    static char memory[ALTERNATE_STACK_SIZE];
+    static ucontext_t inner, outer;
+    MUST(getcontext(&inner) == 0);
+    inner.uc_stack = (stack_t){ memory, 0, sizeof(memory) };
+    inner.uc_link = &outer;
+    makecontext(&inner, tip, 0);
+    MUST(swapcontext(&outer, &inner) == 0);
+}
+
 FRAME _Noreturn void leave(void)
 {
     tip();
@@ -180,7 +192,8 @@ FRAME void jit(void)
     char path[64];
     MUST(snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid()) > 0);
     FILE *map = fopen(path, "w");
-    MUST(map && fprintf(map, "%lx 8 stale\n%lx 8 made at run time\n", (long)page, (long)page) > 0);
+    MUST(map &&
+         fprintf(map, "%lx 8 stale\n%lx 8 made at run time\r\n", (long)page, (long)page) > 0);
     MUST(fclose(map) == 0);
 }
 
@@ -245,6 +258,23 @@ FRAME void pause_here(void)
     KEEP(getchar());
 }
 
+FRAME void *outlive(void *first)
+{
+    MUST(pthread_join(*(pthread_t *)first, NULL) == 0);
+    pause_here();
+    tip();
+    return NULL;
+}
+
+/* The first thread exits, and another pauses. */
+FRAME void headless(void)
+{
+    static pthread_t first, second;
+    first = pthread_self();
+    MUST(pthread_create(&second, NULL, outlive, &first) == 0);
+    pthread_exit(NULL);
+}
+
 #define SCENE(name) \
     {               \
 #name, name \
@@ -259,7 +289,7 @@ int main(int argc, char **argv)
                    SCENE(other_stack), SCENE(last_call),     SCENE(deep),     SCENE(child),
                    SCENE(execute),     SCENE(plugin),        SCENE(jit),      SCENE(regions),
                    SCENE(broken),      SCENE(clock_forever), SCENE(variable), SCENE(steps),
-                   SCENE(pause_here) };
+                   SCENE(pause_here),  SCENE(coroutine),     SCENE(headless) };
     for (arguments = argv + 1; arguments < argv + argc;) {
         size_t i = 0;
         while (strcmp(scenes[i].name, *arguments) != 0)

@@ -169,6 +169,12 @@ static bool match_in_one(struct attempt attempt, const char **hint)
     if (interest->pidfd < 0)
         return fail(attempt.err, NOWHERE, errno == EINVAL ? ESRCH : errno,
                     "failed to grab pid %d for %s", interest->pid, interest->description->text);
+    /* The kernel would accept the probes, and then look for that thread's memory in vain. */
+    if (maps_living_thread(interest->pid) != interest->pid)
+        return fail(attempt.err, NOWHERE, 0,
+                    "cannot put probes in pid %d, since its first thread has exited; start it with "
+                    "-c, or trace it with profile and syscall probes",
+                    interest->pid);
     if (!load_targets(user, interest->pid, attempt.err))
         return false;
     size_t before = attempt.matches->count;

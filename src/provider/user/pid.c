@@ -241,6 +241,13 @@ static bool is_last_part(const char *part, const char *name)
            strcmp(name + length - part_length, part) == 0;
 }
 
+/* The compiler's variant, such as f.isra.0, may take other arguments, so `f` does not match it. */
+static bool is_clone_of(const char *wanted, const char *name)
+{
+    size_t length = strlen(wanted);
+    return length && strncmp(name, wanted, length) == 0 && name[length] == '.';
+}
+
 const char *suggest_function(struct user_probes *user, const struct probe_description *description,
                              const struct user_process *process)
 {
@@ -251,7 +258,7 @@ const char *suggest_function(struct user_probes *user, const struct probe_descri
                 if (symbol->kind == ELF_VARIABLE)
                     continue;
                 const char *name = shown_function_name(user, loaded->file, symbol);
-                if (is_last_part(suggestion.wanted, name))
+                if (is_last_part(suggestion.wanted, name) || is_clone_of(suggestion.wanted, name))
                     return name;
                 suggestion_offer(&suggestion, name);
             }
