@@ -7,6 +7,7 @@ import statistics
 import sys
 from pathlib import Path
 
+from inprocess_rows import INPROCESS_ROWS
 from measure import MeasurementError, run
 from net_rows import NET_ROWS
 from record_rows import RECORD_ROWS
@@ -17,6 +18,7 @@ from user_rows import USER_ROWS
 ROWS = [
     *KERNEL_ROWS,
     *USER_ROWS,
+    *INPROCESS_ROWS,
     *NET_ROWS,
     *STACK_ROWS,
     *RECORD_ROWS,

@@ -1,4 +1,4 @@
-"""The rows about probes inside a process."""
+"""The rows about uprobes."""
 
 from measure import (
     PROGRAMS,
@@ -18,7 +18,7 @@ COUNT = " { @ = count(); }"
 
 def with_uprobes(program: str) -> Command:
     """These rows compare the kernel's probes, which are all that bpftrace has."""
-    return dtrace(program)
+    return [*dtrace(program), "-x", "inprocess=off"]
 
 
 def added_by_count(name: str, work: str, probe: str, their_probe: str, loop: str) -> Row:

@@ -77,7 +77,7 @@ USER_PROBES = ["BEGIN", "END", "pid$target::countdown:entry", "app$target:::step
 USER_PROBES += ["pid$target::ten:entry, pid$target::add:entry"]
 # What differs from run to run, or needs the kernel.
 UNSTEADY = re.compile(
-    r"\b(p?pid|tid|id|cpu|errno|\w*timestamp|arg[15]|cur\w+->\w+|progenyof(?=\())\b|rand\(\)"
+    r"\b(p?pid|tid|id|cpu|errno|\w*timestamp|arg[15]|curthread->\w+|progenyof(?=\())\b(?!\$)|rand\(\)"
 )
 
 
@@ -117,7 +117,8 @@ def test_script_loads_and_runs(script, seed):
 @pytest.mark.parametrize("seed", range(25))
 def test_script_does_the_same_inside_the_process(script, tmp_path, seed):
     text = generate(seed, [(probe, "1") for probe in USER_PROBES])
-    steady = UNSTEADY.sub(lambda match: "-" if match[0] == "progenyof" else "arg0", text)
+    text = text.replace("curpsinfo->pr_fname", "probefunc")
+    steady = UNSTEADY.sub(lambda match: "~" if match[0] == "progenyof" else "arg0", text)
     path = script(steady + 'ERROR { printf("fault %d\\n", arg4); }')
 
     def output(*words):

@@ -11,6 +11,7 @@ import pytest
 from harness import (
     BUILD,
     DTRACE,
+    PATIENCE_S,
     WITHOUT_CAPABILITIES,
     Process,
     dtrace,
@@ -45,7 +46,7 @@ def test_entry_return_and_usdt_go_inside_by_themselves():
         ("{ self->in = 1; } syscall::getpriority:entry /self->in/ {}", "a probe in the kernel"),
         ("{ trace(curthread->pid); }", "uses curthread"),
         ("{ stack(); }", "uses stack"),
-        ("{ trace(*(int *)&`jiffies); }", "uses"),
+        ("{ func((uintptr_t)&`schedule); }", "uses"),
         ("{ total++; } app*:app::guarded /pid == $target/ { total++; }", "every process"),
     ],
 )
@@ -65,11 +66,11 @@ def test_off_forces_uprobes():
 
 
 def test_unsafe_site_takes_only_its_group_to_the_kernel():
-    script = """pid$target::at_once:entry { self->in = 1; } pid$target::runs_on:entry /self->in/ {}
-        pid$target::by_register:entry { @ = count(); }"""
+    script = """pid$target::at_once:entry { self->in = 1; }
+        pid$target::by_memory:entry /self->in/ {} pid$target::by_register:entry { @ = count(); }"""
     chosen = ways(script, "-c", "ways_out")
     assert chosen["at_once:entry"] == BY_UPROBE + "the code is too short for a jump"
-    assert chosen["runs_on:entry"].startswith(BY_UPROBE + "it shares variables")
+    assert chosen["by_memory:entry"].startswith(BY_UPROBE + "it shares variables")
     assert chosen["by_register:entry"] == BY_JUMP
 
 
@@ -131,8 +132,10 @@ def test_variables_travel_from_begin_to_end():
 def test_tick_shares_variables_and_aggregations_with_the_process():
     script = r"""pid$target::add:entry { calls++; @ = count(); }
         tick-5ms /calls == 2/ { printa("%@d\n", @); exit(7); }"""
-    result = dtrace("-qn", script, "-c", "app calls wait")
-    assert (result.status, result.complaints) == (7, [])
+    with Process(DTRACE, "-qn", script, "-c", "app calls wait") as tracer:
+        assert tracer.popen.wait(PATIENCE_S) == 7
+        result = tracer.finish()
+    assert result.complaints == []
     assert "2" in result.out.split()
 
 
@@ -185,13 +188,13 @@ def test_unsafe_site_gets_a_breakpoint_without_privilege():
         ("fbt::vfs_read:entry {}", "fbt"),
         ("BEGIN { trace(curthread); }", "curthread"),
         ("BEGIN { stack(); }", "stack"),
-        ("BEGIN { trace(&`jiffies); }", "jiffies"),
+        ("BEGIN { trace(&`schedule); }", "schedule"),
     ],
 )
 def test_what_needs_the_kernel_names_the_privilege(script, culprit):
     result = dtrace("-n", script)
     assert result.status == 1
-    assert re.search(f"{culprit}.*(CAP_BPF|CAP_SYSLOG)", result.err)
+    assert re.search(f"{culprit}.*\\broot\\b", result.err)
 
 
 @pytest.fixture

@@ -68,7 +68,7 @@ def test_wildcard_fires_in_forked_children(app):
 
 
 @pytest.mark.ways("auto")
-@pytest.mark.guest
+@pytest.mark.guest_only  # as the next two, it makes every program wait in the loader
 def test_wildcard_waits_for_programs_that_start_later(app):
     script = 'app*:::guarded, plugin*:::loaded { printf("%s\\n", probename); }'
     lines = alone(script, "-Zc", f"sh -c '{app} guard; {app} load guard; true'")
@@ -76,6 +76,7 @@ def test_wildcard_waits_for_programs_that_start_later(app):
 
 
 @pytest.mark.ways("auto")
+@pytest.mark.guest_only
 def test_command_of_system_is_traced_too(app):
     script = f"""BEGIN {{ system("{app} guard"); }}
         app*:::guarded {{ printf("%d\\n", arg0); exit(0); }}"""
@@ -83,6 +84,7 @@ def test_command_of_system_is_traced_too(app):
 
 
 @pytest.mark.ways("auto")
+@pytest.mark.guest_only
 def test_static_program_that_starts_later_is_noticed(tmp_path):
     program = shutil.copy(PROGRAMS / "app_static", tmp_path)
     script = "app*:::guarded { trace(arg0); exit(0); }"

@@ -119,12 +119,21 @@ void resident_fire_program(struct native_firing *firing, native_program *program
     run(firing, program);
 }
 
+static __attribute__((noinline)) uint64_t any_operand(const struct native_firing *firing,
+                                                      const struct row_operand *operand)
+{
+    uint64_t sum = operand_sum(firing, operand);
+    return operand->is_memory ? sum : operand_extended(sum, operand);
+}
+
 /* The value of the operand at offset a, or its address if it is in memory. */
 HELPER(operand)
 {
     const struct row_operand *operand = in_rows(firing->resident, a);
-    uint64_t sum = operand_sum(firing, operand);
-    return operand->is_memory ? sum : operand_extended(sum, operand);
+    if (operand->index != ROW_NO_REGISTER || operand->size != sizeof(uint64_t) ||
+        operand->is_thread_local)
+        return any_operand(firing, operand);
+    return (uint64_t)operand->displacement + register_value(firing, operand->base);
 }
 
 HELPER(cpu)
