@@ -89,8 +89,7 @@ static int replay(const char *folder, struct console *console, bool is_quiet)
     struct replay_hooks hooks = { console, is_quiet ? NULL : print_output, .halts = show_progress };
     int fd = folder_open_log(folder, &err);
     struct replayer *replayer = fd < 0 ? NULL : replay_open(fd, hooks, false, &err);
-    bool is_whole = replayer &&
-                    replay_run(replayer, UNTIL_APPLIED, THE_END, &err) == REPLAY_ENDED &&
+    bool is_whole = replayer && replay_run(replayer, THE_END, &err) == REPLAY_ENDED &&
                     check_ending(replayer, &err);
     int status = is_whole ? replayer->status : 0;
     replay_close(replayer);

@@ -6,6 +6,8 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
+#include "process/quirks.h"
+
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define STAT_SIZE 1024
 #define STAT_STATE_FIELD 3
@@ -25,6 +27,8 @@ bool tracee_seize(pid_t tid, struct error *err)
 
 bool tracee_resume(pid_t tid, enum __ptrace_request how, int signal)
 {
+    if (how == PTRACE_SINGLESTEP)
+        quirks_before_step(tid);
     return ptrace(how, tid, NULL, (long)signal) == 0;
 }
 
@@ -34,7 +38,7 @@ int tracee_wait(pid_t tid)
     while (waitpid(tid, &status, __WALL) < 0)
         if (errno != EINTR)
             return SIGKILL;
-    return status;
+    return quirks_after_stop(tid, status);
 }
 
 bool tracee_get_registers(pid_t tid, struct user_regs_struct *registers)

@@ -22,6 +22,8 @@ enum exit_kind {
     EXIT_PAUSE, /* the budget is spent, a careful run is over, or a stop was asked for */
     EXIT_UNFETCHABLE,
     EXIT_FOREIGN,
+    EXIT_REPEAT, /* a `rep` with the opcode `reg` comes at `link`; the agent may make this a pause
+                  */
     /* These run one instruction, and go on at `link`. */
     EXIT_SYSCALL,
     EXIT_RDTSC,
@@ -111,6 +113,16 @@ struct agent_rule {
 #define CPUID_ROW_LIMIT 96
 #define INODE_SLOTS 8192
 
+struct watched_range {
+    uint64_t start, end;
+    uint64_t sees_reads;
+};
+
+struct watched_ranges {
+    size_t count;
+    struct watched_range items[32];
+};
+
 struct agent_config {
     uint64_t xcr0;
     uint32_t cpu_number, cpuid_count;
@@ -123,6 +135,7 @@ struct agent_config {
         uint64_t device, inode;
     } outputs[2];
     uint8_t mapped_inodes[INODE_SLOTS]; /* by inode number: FD_MAY_ bits to withhold */
+    struct watched_ranges watched;      /* no `rep` may come near these by itself */
 };
 
 enum {

@@ -13,6 +13,9 @@
 #define CONFIG ((const struct agent_config *)AGENT_CONFIG)
 #define EVENTS ((uint8_t *)AGENT_EVENTS)
 #define KERNEL_TERMIOS_SIZE 36
+#define MOVS 0xa5
+#define STOS 0xab
+#define LONG_REPEAT 0x40000
 
 struct event_item {
     struct item_header header;
@@ -239,6 +242,29 @@ static bool serve_event(const struct exit *exit)
     return true;
 }
 
+static bool comes_near(uint64_t address, uint64_t reach, const struct watched_range *range)
+{
+    return address < range->end + reach && address + reach > range->start;
+}
+
+/* The supervisor runs a `rep` that may touch watched memory, or take long, piece by piece. */
+static bool may_repeat(const struct exit *exit)
+{
+    const uint64_t *r = STATE->registers.r;
+    const struct watched_ranges *watched = &CONFIG->watched;
+    bool writes = (exit->reg | 1) == MOVS || (exit->reg | 1) == STOS;
+    uint64_t reach = (MIN(r[RCX], UINT64_C(1) << 48) + 1) * exit->width_bits / 8;
+    if (writes && r[RCX] > LONG_REPEAT)
+        return false;
+    for (const struct watched_range *range = watched->items;
+         range < watched->items + watched->count; range++)
+        if (!exit->width_bits ||
+            ((writes || range->sees_reads) && comes_near(r[RDI], reach, range)) ||
+            (range->sees_reads && comes_near(r[RSI], reach, range)))
+            return false;
+    return true;
+}
+
 /* True if the program can go on at STATE->resume. */
 bool agent_serve(void)
 {
@@ -249,6 +275,11 @@ bool agent_serve(void)
     else
         *exit = (struct exit){ .pc = registers->pc, .kind = EXIT_MISSING_LANDING };
     registers->pc = exit->pc;
+    if (exit->kind == EXIT_REPEAT) {
+        exit->kind = EXIT_PAUSE;
+        STATE->resume = exit->link;
+        return may_repeat(exit);
+    }
     if (exit->kind < EXIT_SYSCALL)
         return false;
 

@@ -36,7 +36,10 @@ struct code_source {
     void *context;
 };
 
-/* With `keeps_flags`, even dead flags stay exact, as a debugger wants. NULL on failure. */
+/*
+ * With `keeps_flags`, it serves a debugger: even dead flags stay exact, and a `rep` makes
+ * EXIT_REPEAT unless it ends a careful translation. NULL on failure.
+ */
 struct cache *cache_open(bool keeps_flags, struct error *err);
 void cache_close(struct cache *cache);
 
@@ -88,5 +91,7 @@ uint64_t cache_before_budget_read(const struct cache *cache, uint64_t address);
 /* Makes each translation of `pc`, except careful ones, begin with int3. */
 void cache_add_breakpoint(struct cache *cache, uint64_t pc);
 void cache_remove_breakpoint(struct cache *cache, uint64_t pc);
+/* While they are muted, it is as if there were none. */
+void cache_mute_breakpoints(struct cache *cache, bool mutes);
 bool cache_has_breakpoint(const struct cache *cache, uint64_t pc);
 bool cache_has_breakpoints(const struct cache *cache);

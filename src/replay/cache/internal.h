@@ -68,6 +68,7 @@ struct cache {
     struct arena lasting;
     VEC(uint64_t) breakpoints;
     VEC(struct patch) patches;
+    bool mutes_breakpoints;
 };
 
 static inline void *cache_at(const struct cache *cache, uint64_t address)

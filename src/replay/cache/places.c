@@ -75,13 +75,15 @@ static void plant(struct cache *cache, size_t first_run, uint64_t target)
     for (size_t run = first_run; run < zone->runs.count; run++) {
         uint64_t pc = zone->runs.items[run].pc;
         uint32_t address = zone->runs.items[run].address;
-        for (size_t i = zone->runs.items[run].first_piece;
-             pc <= target && i < end_of_run(zone, run); i++) {
+        size_t i = zone->runs.items[run].first_piece, end = end_of_run(zone, run);
+        if (target - pc > (end - i) * X86_MAX_LENGTH)
+            continue;
+        for (; pc <= target && i < end; i++) {
             const struct piece *piece = &zone->pieces.items[i];
             if (pc == target && piece->kind < PIECE_CHECK) {
                 uint8_t *byte = cache_at(cache, address);
                 VEC_PUSH(&cache->lasting, &cache->patches, (struct patch){ pc, address, *byte });
-                *byte = INT3;
+                *byte = cache->mutes_breakpoints ? *byte : INT3;
             }
             pc += piece->source_size;
             address += piece->size;
@@ -95,7 +97,16 @@ void plant_breakpoints(struct cache *cache, size_t first_run)
         plant(cache, first_run, *pc);
 }
 
-bool cache_has_breakpoint(const struct cache *cache, uint64_t pc)
+void cache_mute_breakpoints(struct cache *cache, bool mutes)
+{
+    if (mutes == cache->mutes_breakpoints)
+        return;
+    cache->mutes_breakpoints = mutes;
+    VEC_EACH (patch, &cache->patches)
+        *(uint8_t *)cache_at(cache, patch->address) = mutes ? patch->original : INT3;
+}
+
+static bool is_listed(const struct cache *cache, uint64_t pc)
 {
     VEC_EACH (each, &cache->breakpoints)
         if (*each == pc)
@@ -103,14 +114,19 @@ bool cache_has_breakpoint(const struct cache *cache, uint64_t pc)
     return false;
 }
 
+bool cache_has_breakpoint(const struct cache *cache, uint64_t pc)
+{
+    return !cache->mutes_breakpoints && is_listed(cache, pc);
+}
+
 bool cache_has_breakpoints(const struct cache *cache)
 {
-    return cache->breakpoints.count > 0;
+    return !cache->mutes_breakpoints && cache->breakpoints.count > 0;
 }
 
 void cache_add_breakpoint(struct cache *cache, uint64_t pc)
 {
-    if (cache_has_breakpoint(cache, pc))
+    if (is_listed(cache, pc))
         return;
     VEC_PUSH(&cache->lasting, &cache->breakpoints, pc);
     plant(cache, 0, pc);

@@ -313,12 +313,27 @@ static void emit_exit(struct translator *translator, const struct x86_instructio
     x86_jump(code, emit_stub(translator, exit));
 }
 
+/* Lets the agent look at a `rep` first. A width of 0 says that its addresses are not plain. */
+static void emit_repeat_guard(struct translator *translator,
+                              const struct x86_instruction *instruction)
+{
+    struct x86_code *code = &translator->zone->code;
+    struct exit exit = { instruction->address, (uint32_t)(x86_here(code) + JUMP_SIZE), EXIT_REPEAT,
+                         .reg = instruction->opcode };
+    if (!instruction->has_short_address && !instruction->segment_prefix)
+        exit.width_bits = instruction->opcode & 1 ? instruction->width_bits : 8;
+    x86_jump(code, emit_stub(translator, exit));
+}
+
 bool emit_instruction(struct translator *translator, const struct x86_instruction *instruction)
 {
     struct x86_code *code = &translator->zone->code;
     enum x86_kind kind = instruction->kind;
     uint64_t next = instruction->address + instruction->length;
     unsigned piece = PIECE_PLAIN;
+    bool is_last_careful = translator->is_careful && !translator->allowance;
+    if (kind == X86_REPEAT && translator->cache->keeps_flags && !is_last_careful)
+        emit_repeat_guard(translator, instruction);
     switch (kind) {
     case X86_PLAIN:
     case X86_REPEAT:

@@ -72,8 +72,12 @@ size_t task_write(const struct task *task, uint64_t address, const void *bytes, 
 
 bool task_instruction(const struct task *task, struct x86_instruction *instruction)
 {
+    return task_instruction_at(task, task->registers.general.pc, instruction);
+}
+
+bool task_instruction_at(const struct task *task, uint64_t pc, struct x86_instruction *instruction)
+{
     uint8_t bytes[X86_MAX_LENGTH];
-    uint64_t pc = task->registers.general.pc;
     struct code_source source = space_code(task->space);
     size_t size = source.read(source.context, pc, bytes, sizeof(bytes));
     return x86_decode(bytes, size, pc, X86_QUICK, instruction) == X86_DECODED;

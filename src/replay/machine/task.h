@@ -74,5 +74,6 @@ size_t task_write(const struct task *task, uint64_t address, const void *bytes, 
 
 /* Decodes the instruction that the task is about to run. */
 bool task_instruction(const struct task *task, struct x86_instruction *instruction);
+bool task_instruction_at(const struct task *task, uint64_t pc, struct x86_instruction *instruction);
 
 bool is_fault(const siginfo_t *info);

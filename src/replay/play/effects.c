@@ -27,7 +27,18 @@ static bool are_pages(uint64_t address, uint64_t size)
     return is_programs(address, size) && (address | size) % PAGE_BYTES == 0;
 }
 
-static bool map(struct replay_thread *thread, const struct item *item, struct error *err)
+static void note_writable(struct store *store, const struct replay_thread *thread, uint64_t address,
+                          uint64_t size)
+{
+    const struct space *space = thread->task.space;
+    const struct area *area = space_find(space, address);
+    for (; area && area < space->areas + space->area_count && area->start < address + size; area++)
+        if (area->flags & MAPPED_SHARED && area->protection & PROT_WRITE)
+            store_note_writable(store, area->file);
+}
+
+static bool map(struct store *store, struct replay_thread *thread, const struct item *item,
+                struct error *err)
 {
     const struct map *map = &item->map;
     if (!map->size || !are_pages(map->address, map->size) || map->protection & ~PROTECTIONS ||
@@ -38,13 +49,15 @@ static bool map(struct replay_thread *thread, const struct item *item, struct er
                      (map->flags & MAPPED_GROWS_DOWN ? MAP_GROWSDOWN : 0);
     uint64_t offset = map->file ? store_offset(map->file, map->offset) : 0;
     space_map(thread->task.space, map);
+    note_writable(store, thread, map->address, map->size);
     struct agent_call call = {
         SYS_mmap, { map->address, map->size, map->protection, flags, HOST_STORE_FD, offset }
     };
     return host_call(thread, call, err);
 }
 
-static bool change_span(struct replay_thread *thread, const struct item *item, struct error *err)
+static bool change_span(struct store *store, struct replay_thread *thread, const struct item *item,
+                        struct error *err)
 {
     struct span span = item->span;
     struct agent_call call = { 0, { span.address, span.size, span.value } };
@@ -56,6 +69,7 @@ static bool change_span(struct replay_thread *thread, const struct item *item, s
     } else if (item->type == ITEM_PROTECT && span.value <= PROTECTIONS) {
         call.number = SYS_mprotect;
         space_protect(thread->task.space, span.address, span.size, (unsigned)span.value);
+        note_writable(store, thread, span.address, span.size);
     } else if (item->type == ITEM_ADVISE &&
                (span.value == MADV_DONTNEED || span.value == MADV_REMOVE)) {
         call.number = SYS_madvise;
@@ -95,6 +109,11 @@ static bool spawn(struct replayer *replayer, struct replay_thread *parent, const
         replay_add_thread(replayer, item->spawn.thread, item->spawn.process);
     replay_save_vectors(replayer, parent);
     child->vectors = parent->vectors;
+    child->image = parent->image;
+    if (child->process != parent->process) {
+        child->image.event = replayer->pending_number;
+        child->image.is_by_exec = false;
+    }
     memcpy(child->name, parent->name, sizeof(child->name));
     if (!item->spawn.shares_memory)
         return host_fork(&parent->task, child, err);
@@ -109,6 +128,10 @@ static bool exec(struct replayer *replayer, struct replay_thread *thread, const 
     if (item->number > UINT32_MAX || (leader && leader != thread))
         return impossible(item, err);
     thread->id = (uint32_t)item->number;
+    /* A debugger comes by here again and again, so each path is kept once. */
+    size_t length = strnlen((const char *)item->data, item->size);
+    const char *path = table_slot(&replayer->arena, &replayer->paths, item->data, length)->key;
+    thread->image = (struct image){ replayer->pending_number, true, path };
     host_leave(thread);
     return host_fork(&replayer->blank, thread, err);
 }
@@ -203,16 +226,18 @@ bool apply_effect(struct replayer *replayer, struct replay_thread **selected,
     case ITEM_REGISTERS:
         thread->task.registers = item->registers;
         thread->is_at_exit = false;
+        if (!thread->image.stack)
+            thread->image.stack = item->registers.general.r[RSP];
         return true;
     case ITEM_VECTORS:
         set_vectors(thread, item);
         return true;
     case ITEM_MAP:
-        return map(thread, item, err);
+        return map(replayer->store, thread, item, err);
     case ITEM_UNMAP:
     case ITEM_PROTECT:
     case ITEM_ADVISE:
-        return change_span(thread, item, err);
+        return change_span(replayer->store, thread, item, err);
     case ITEM_REMAP:
         return remap(thread, item, err);
     case ITEM_SPAWN:

@@ -87,6 +87,7 @@ static bool apply_effects(struct replayer *replayer, struct replay_thread *threa
         log_next(replayer->log, &item, err);
         if (replayer->hooks.item)
             replayer->hooks.item(replayer, thread, &item);
+        watch_note_item(replayer, thread, &item);
         if (!apply_effect(replayer, &thread, &item, err))
             break;
     }

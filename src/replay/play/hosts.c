@@ -88,6 +88,7 @@ void host_leave(struct replay_thread *thread)
         host->loaded = NULL;
     if (thread->task.space->users == 1) {
         end_process(host->pid);
+        host_thaw(host);
         free(host);
     }
     space_release(thread->task.space);
@@ -145,6 +146,14 @@ struct replay_thread *replay_find_thread(const struct replayer *replayer, uint64
 {
     VEC_EACH (thread, &replayer->threads)
         if ((*thread)->id == id)
+            return *thread;
+    return NULL;
+}
+
+struct replay_thread *replay_find_process(const struct replayer *replayer, uint64_t id)
+{
+    VEC_EACH (thread, &replayer->threads)
+        if ((*thread)->process == id)
             return *thread;
     return NULL;
 }

@@ -28,6 +28,7 @@ struct replayer *replay_open(int fd, struct replay_hooks hooks, bool keeps_flags
 {
     struct replayer *replayer = must_calloc(1, sizeof(*replayer));
     replayer->hooks = hooks;
+    replayer->keeps_flags = keeps_flags;
     replayer->feed_limit = AGENT_EVENTS_SIZE;
     surroundings_enter(&replayer->surroundings);
     replayer->log = log_reader_open(fd, LOG_CHECK_ALL, err);
@@ -44,6 +45,8 @@ void replay_close(struct replayer *replayer)
 {
     if (!replayer)
         return;
+    VEC_EACH (watchpoint, &replayer->watchpoints)
+        free(*watchpoint);
     hosts_stop(replayer);
     store_close(replayer->store);
     cache_close(replayer->cache);

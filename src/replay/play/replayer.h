@@ -12,24 +12,41 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/table.h"
+#include "process/debug_registers.h"
 #include "process/vectors.h"
 #include "replay/log/reader.h"
 #include "replay/machine/launch.h"
 #include "replay/machine/task.h"
+#include "replay/play/instant.h"
 #include "replay/play/store.h"
-
-/* One moment of a run. The thread is that of the pending event. */
-struct instant {
-    uint64_t event; /* how many have been applied */
-    uint32_t thread;
-    uint64_t ticks, pc;
-    uint64_t count; /* rcx, which tells the iterations of a `rep` apart; else it means nothing */
-};
+#include "replay/play/watch.h"
 
 struct host {
     pid_t pid;
     struct replay_thread *loaded; /* whose vector registers it holds, or NULL */
     struct agent_batch batch;     /* changes to its memory that are yet to be made */
+    struct debug_registers armed;
+    struct watched_ranges guards; /* pages that are protected for watchpoints */
+    struct frozen_host *frozen;   /* a snapshot's fork of it, while the two are the same */
+};
+
+/* What leads to the instant before a thread's latest instruction, iteration or signal. */
+struct trail {
+    enum {
+        TRAIL_NONE,         /* it has yet to run */
+        TRAIL_STEP_BEGAN,   /* this is that instant */
+        TRAIL_STRIDE_ENDED, /* this is the instant after */
+    } kind;
+    struct instant instant;
+};
+
+/* The program that a process runs. */
+struct image {
+    uint64_t event; /* the exec or the fork with which the process began to run it */
+    bool is_by_exec;
+    const char *path;
+    uint64_t stack; /* the first stack pointer, where its arguments are */
 };
 
 #define THREAD_NAME_SIZE 17
@@ -39,10 +56,11 @@ struct replay_thread {
     struct host *host; /* shared like task.space, and gone with its last user */
     uint32_t id, process;
     char name[THREAD_NAME_SIZE];
-    bool is_at_exit;         /* it stands before the instruction that task.agent.exit describes */
-    bool is_in_call;         /* its EVENT_ENTER has been applied */
-    bool has_met_breakpoint; /* where it stands; it is not reported twice */
-    struct vectors vectors;  /* unless it is loaded; of size 0 before its first are known */
+    bool is_at_exit; /* it stands before the instruction that task.agent.exit describes */
+    bool is_in_call; /* its EVENT_ENTER has been applied */
+    struct image image;
+    struct trail trail;
+    struct vectors vectors; /* unless it is loaded; of size 0 before its first are known */
 };
 
 struct replayer;
@@ -54,7 +72,7 @@ struct replay_hooks {
     bool (*output)(struct replayer *replayer, int stream, const void *bytes, size_t size);
     /*
      * Sees each item before it takes effect, the event itself first. `thread` is the one that it
-     * concerns. With this hook, no event is replayed inside the process.
+     * concerns. Unless `shows_every_event`, it misses those that are replayed inside the process.
      */
     void (*item)(struct replayer *replayer, struct replay_thread *thread, const struct item *item);
     /* For a signal or ptrace stop of a running host. True if it has dealt with it, and resumed it.
@@ -81,12 +99,24 @@ struct replayer {
     struct surroundings surroundings;
     struct task blank; /* a host with nothing but the agent, forked for each exec */
     VEC(struct replay_thread *) threads;
+    struct table paths; /* of images */
     struct event pending;
     uint64_t pending_number;
     struct replay_thread *current; /* the thread of the pending event; NULL at the end */
     struct clocks clocks;          /* the latest */
     size_t feed_limit;
-    int fault; /* the signal of the last fault in a host */
+    bool shows_every_event; /* none is replayed inside the process */
+    bool keeps_flags, lacks_debug_registers;
+    uint64_t total_ticks; /* of all threads that there have been */
+    /*
+     * The instant before the last instruction, iteration or event. It is exact after a watchpoint,
+     * a step, or iterations of a `rep`; after a longer stride it is where that began.
+     */
+    struct instant previous;
+    VEC(struct watchpoint *) watchpoints;
+    uint64_t guarded_address; /* the next instruction has faulted there, for a watchpoint */
+    int fault;                /* the signal of the last fault in a host */
+    uint64_t fault_address;
     enum replay_ending ending;
     int status; /* ENDING_WHOLE: the command's, as from wait() */
     const char *reason;
@@ -100,36 +130,59 @@ struct replayer *replay_open(int fd, struct replay_hooks hooks, bool keeps_flags
                              struct error *err);
 void replay_close(struct replayer *replayer);
 
-/* Each begins by applying events until there have been `instant.event`. Then the thread: */
-enum replay_until {
-    UNTIL_APPLIED,    /* stays where it is */
-    UNTIL_TICKS,      /* runs until it has `instant.ticks` */
-    UNTIL_INSTANT,    /* runs to the instant */
-    UNTIL_NEXT_EVENT, /* runs to where the pending event came */
-};
-
 enum replay_stop {
     REPLAY_ARRIVED,
     REPLAY_BREAKPOINT, /* replayer->current is about to run one of cache_add_breakpoint() */
+    REPLAY_WATCHPOINT, /* the last instruction or event has fired some of replayer->watchpoints */
+    REPLAY_MOVED,      /* only from replay_advance() */
     REPLAY_HALTED,
     REPLAY_ENDED,  /* see replayer->ending */
     REPLAY_FAILED, /* a divergence or damage; the replayer can only be closed */
 };
 
-/* Runs forwards. A breakpoint where the thread stands to begin with is passed over. */
-enum replay_stop replay_run(struct replayer *replayer, enum replay_until until,
-                            struct instant instant, struct error *err);
+/*
+ * Runs forwards, to the first instant that is not before the goal, or else to where the event after
+ * `goal.event` came. So { N } is just after event N. A breakpoint at the start is passed over.
+ */
+enum replay_stop replay_run(struct replayer *replayer, struct instant goal, struct error *err);
 #define THE_END ((struct instant){ .event = UINT64_MAX })
 
-/* Runs one instruction, or one iteration of a `rep`. At the pending event, applies that instead. */
-enum replay_stop replay_step(struct replayer *replayer, struct error *err);
+bool replay_has_reached(const struct replayer *replayer, struct instant goal);
+bool replay_is_exactly_at(const struct replayer *replayer, struct instant instant);
 
+/* The most that one move may do. */
+struct pace {
+    uint64_t ticks; /* 0 for one instruction */
+    uint64_t events, iterations;
+    /* A `rep` meets a breakpoint once, and a watchpoint once for each run of iterations. */
+    bool merges_iterations;
+};
+#define ONE_STEP ((struct pace){ .events = 1, .iterations = 1 })
+#define FULL_SPEED ((struct pace){ UINT64_MAX, UINT64_MAX, UINT64_MAX })
+
+/*
+ * Makes one move of replay_run(): a stride of the current thread, or an event. It gives
+ * REPLAY_ARRIVED, like REPLAY_ENDED, only when there was no move left to make. A watchpoint hides a
+ * breakpoint at the same instant.
+ */
+enum replay_stop replay_advance(struct replayer *replayer, struct instant goal, struct pace pace,
+                                struct error *err);
+
+/*
+ * Whether the current thread's next act is to run the instruction where it stands, or to fault on
+ * it. Only then does it meet a breakpoint: not as it is preempted there, nor within a call.
+ */
+bool replay_is_about_to_run(const struct replayer *replayer);
 /* Whether the current thread stands where the pending event came. */
 bool replay_is_at_event(const struct replayer *replayer);
+/* The iterations that take a thread before a `rep` down to `count`. 0 for other instructions. */
+uint64_t replay_iterations_to(const struct replay_thread *thread, uint64_t count);
 struct instant replay_instant(const struct replayer *replayer);
 uint64_t replay_event_count(const struct replayer *replayer); /* applied so far */
 
 /* NULL if there is no such thread now. */
 struct replay_thread *replay_find_thread(const struct replayer *replayer, uint64_t id);
+/* Any of its threads, or NULL. */
+struct replay_thread *replay_find_process(const struct replayer *replayer, uint64_t id);
 /* Brings thread->vectors up to date. */
 bool replay_save_vectors(struct replayer *replayer, struct replay_thread *thread);

@@ -13,18 +13,14 @@
 
 /* A place between the last event and the pending one. */
 struct target {
-    enum {
-        TO_TICKS,
-        TO_ADDRESS,
-        TO_EXIT
-    } kind;
+    bool is_exit; /* the instruction there makes an event */
     uint64_t ticks, pc, count;
 };
 
 static struct target target_of(const struct event *event)
 {
-    return (struct target){ comes_from_instruction(event) ? TO_EXIT : TO_ADDRESS, event->ticks,
-                            event->registers.pc, event->registers.r[RCX] };
+    return (struct target){ comes_from_instruction(event), event->ticks, event->registers.pc,
+                            event->registers.r[RCX] };
 }
 
 static bool is_at(const struct replay_thread *thread, uint64_t ticks, uint64_t pc)
@@ -32,30 +28,15 @@ static bool is_at(const struct replay_thread *thread, uint64_t ticks, uint64_t p
     return thread->task.ticks == ticks && thread->task.registers.general.pc == pc;
 }
 
-static uint64_t count_mask(const struct x86_instruction *instruction)
-{
-    return instruction->has_short_address ? UINT32_MAX : UINT64_MAX;
-}
-
-/* The iterations that take a thread before a `rep` down to `count`. 0 for other instructions. */
-static uint64_t iterations_to(const struct replay_thread *thread, uint64_t count)
+uint64_t replay_iterations_to(const struct replay_thread *thread, uint64_t count)
 {
     struct x86_instruction instruction;
     uint64_t now = thread->task.registers.general.r[RCX];
-    if (now == count || !task_instruction(&thread->task, &instruction) ||
+    if (now <= count || !task_instruction(&thread->task, &instruction) ||
         instruction.kind != X86_REPEAT)
         return 0;
-    now &= count_mask(&instruction);
+    now = x86_repeat_count(&instruction, now);
     return now > count ? now - count : 0;
-}
-
-static bool has_reached(const struct replay_thread *thread, struct target target)
-{
-    if (target.kind == TO_TICKS)
-        return thread->task.ticks >= target.ticks;
-    if (target.kind == TO_EXIT)
-        return thread->is_at_exit;
-    return is_at(thread, target.ticks, target.pc) && !iterations_to(thread, target.count);
 }
 
 /* A thread that was killed as it ran is taken to have died at its last event. */
@@ -68,8 +49,18 @@ bool replay_is_at_event(const struct replayer *replayer)
 {
     struct target target = target_of(&replayer->pending);
     const struct replay_thread *thread = replayer->current;
-    return needs_no_running(&replayer->pending) || has_reached(thread, target) ||
-           (target.kind == TO_EXIT && is_at(thread, target.ticks, target.pc));
+    return needs_no_running(&replayer->pending) || (target.is_exit && thread->is_at_exit) ||
+           (is_at(thread, target.ticks, target.pc) && !replay_iterations_to(thread, target.count));
+}
+
+bool replay_is_about_to_run(const struct replayer *replayer)
+{
+    const struct event *event = &replayer->pending;
+    if (!replayer->current || replayer->current->is_in_call)
+        return false;
+    bool faults = event->kind == EVENT_SIGNAL && (event->code == SIGSEGV || event->code == SIGBUS ||
+                                                  event->code == SIGILL || event->code == SIGFPE);
+    return faults || comes_from_instruction(event) || !replay_is_at_event(replayer);
 }
 
 struct instant replay_instant(const struct replayer *replayer)
@@ -82,111 +73,13 @@ struct instant replay_instant(const struct replayer *replayer)
                              registers->pc, registers->r[RCX] };
 }
 
-enum outcome {
-    RAN,
-    RAN_TO_BREAKPOINT,
-    RAN_TO_FAULT,
-    RUN_FAILED,
-    RUNS_ON
-};
-
-static bool take_breakpoint(struct task *task, const siginfo_t *info)
+bool replay_has_reached(const struct replayer *replayer, struct instant goal)
 {
-    const struct cache *cache = task->space->cache;
-    struct place place = cache_locate(cache, task->host_registers.rip - 1);
-    if (info->si_signo != SIGTRAP || info->si_code != SI_KERNEL || !place.is_start ||
-        task->host_registers.rip < CACHE_CODE || !cache_has_breakpoint(cache, place.pc))
-        return false;
-    task->host_registers.rip--;
-    return task_settle(task, false);
-}
-
-static enum outcome take_interruption(struct replayer *replayer, struct replay_thread *thread,
-                                      int status, struct error *err)
-{
-    struct task *task = &thread->task;
-    uint64_t address = task->host_registers.rip;
-    siginfo_t info;
-    if (replayer->hooks.interrupted && replayer->hooks.interrupted(replayer, thread, status))
-        return RUNS_ON;
-    if (!stop_signal(status) || !tracee_get_signal(task->host, &info) || !is_fault(&info)) {
-        tracee_resume(task->host, PTRACE_CONT, 0);
-        return RUNS_ON;
-    }
-    if (take_breakpoint(task, &info))
-        return RAN_TO_BREAKPOINT;
-    replayer->fault = info.si_signo;
-    if (task_settle(task, true))
-        return RAN_TO_FAULT;
-    /* The agent has met memory that only we can write, so it leaves the event to us. */
-    if (address >= AGENT_C_CODE && address < AGENT_CONFIG && info.si_signo == SIGSEGV) {
-        task->host_registers.rip = AGENT_TRAP;
-        task_abandon_call(task);
-        return RUNS_ON;
-    }
-    diverge(replayer, err, "signal %d came from our own code, at 0x%" PRIx64, info.si_signo,
-            address);
-    return RUN_FAILED;
-}
-
-static enum outcome await_stop(struct replayer *replayer, struct replay_thread *thread,
-                               struct error *err)
-{
-    for (;;) {
-        struct error why;
-        int status = tracee_wait(thread->task.host);
-        enum stop_kind kind = task_interpret(&thread->task, status, &why);
-        enum outcome outcome = RUNS_ON;
-        if (kind == STOP_PAUSE || kind == STOP_EXIT) {
-            thread->is_at_exit = kind == STOP_EXIT;
-            outcome = RAN;
-        } else if (kind == STOP_INTERRUPTED) {
-            outcome = take_interruption(replayer, thread, status, err);
-        } else if (kind == STOP_FINAL) {
-            error_set(err, NOWHERE, 0, "a process of the replay has been killed");
-            outcome = RUN_FAILED;
-        } else if (kind == STOP_FAILED) {
-            diverge(replayer, err, "%s", why.text);
-            outcome = RUN_FAILED;
-        }
-        if (outcome != RUNS_ON)
-            return outcome;
-    }
-}
-
-static enum outcome run_stride(struct replayer *replayer, const struct stride *stride,
-                               struct error *err)
-{
-    struct replay_thread *thread = replayer->current;
-    if (!host_load(replayer, thread, err))
-        return RUN_FAILED;
-    thread->is_at_exit = false;
-    task_resume(&thread->task, stride);
-    return await_stop(replayer, thread, err);
-}
-
-static enum outcome run_carefully(struct replayer *replayer, unsigned count, uint64_t stop_pc,
-                                  struct error *err)
-{
-    return run_stride(replayer, &(struct stride){ .careful_count = count, .stop_pc = stop_pc },
-                      err);
-}
-
-/* Leaves the thread at the `rep`, unless a comparison has ended it early. */
-static enum outcome run_iterations(struct replayer *replayer, uint64_t iterations,
-                                   struct error *err)
-{
-    struct task *task = &replayer->current->task;
-    struct general_registers *registers = &task->registers.general;
-    struct x86_instruction instruction;
-    task_instruction(task, &instruction);
-    uint64_t rest = (registers->r[RCX] & count_mask(&instruction)) - iterations;
-    registers->r[RCX] = iterations;
-    enum outcome outcome = run_carefully(replayer, 1, 0, err);
-    if (!registers->r[RCX] && x86_repeat_goes_on(&instruction, registers->flags))
-        registers->pc = instruction.address;
-    registers->r[RCX] += rest;
-    return outcome;
+    struct instant now = replay_instant(replayer);
+    if (now.event != goal.event || instant_compare(now, goal) >= 0 || !replayer->current)
+        return now.event >= goal.event;
+    return replay_is_at_event(replayer) || (instant_is_same_place(now, goal) &&
+                                            !replay_iterations_to(replayer->current, goal.count));
 }
 
 static bool is_at_breakpoint(const struct replayer *replayer)
@@ -194,47 +87,138 @@ static bool is_at_breakpoint(const struct replayer *replayer)
     return cache_has_breakpoint(replayer->cache, replayer->current->task.registers.general.pc);
 }
 
+/* What one call of replay_advance() is to do, and has done. */
+struct move {
+    struct replayer *replayer;
+    struct target target;
+    struct pace pace;
+    uint64_t feed_before;
+    bool is_exact; /* replayer->previous is */
+};
+
+static enum outcome run_iterations(struct move *move, const struct x86_instruction *instruction,
+                                   struct error *err)
+{
+    struct replayer *replayer = move->replayer;
+    struct replay_thread *thread = replayer->current;
+    const uint64_t *rcx = &thread->task.registers.general.r[RCX];
+    uint64_t count = x86_repeat_count(instruction, *rcx), limit = move->pace.iterations;
+    struct x86_accesses accesses = watch_find_accesses(&thread->task, instruction, false);
+    if (is_at(thread, move->target.ticks, move->target.pc))
+        limit = MIN(limit, count - move->target.count);
+    if (is_at_breakpoint(replayer) && !move->pace.merges_iterations)
+        limit = 1;
+    limit = MIN(limit, watch_limit_iterations(replayer, instruction, &accesses,
+                                              move->pace.merges_iterations));
+    if (!traps_disarm(thread, err))
+        return RUN_FAILED;
+    enum outcome outcome = stride_iterate(replayer, thread, instruction, limit, err);
+    uint64_t done = count - x86_repeat_count(instruction, *rcx);
+    if (done > 1)
+        replayer->previous.count = *rcx + 1;
+    move->is_exact = true;
+    watch_note_iterations(replayer, &accesses, done);
+    return outcome;
+}
+
+/* `instruction` is NULL if it does not matter. */
+static enum outcome run_instruction(struct move *move, const struct x86_instruction *instruction,
+                                    struct clue clue, struct error *err)
+{
+    struct replayer *replayer = move->replayer;
+    struct x86_accesses accesses = { 0 };
+    if (instruction && replayer->watchpoints.count)
+        accesses = watch_find_accesses(&replayer->current->task, instruction, false);
+    if (!traps_disarm(replayer->current, err))
+        return RUN_FAILED;
+    enum outcome outcome = stride_step(replayer, replayer->current, err);
+    move->is_exact = true;
+    watch_note_accesses(replayer, &accesses, clue);
+    return outcome;
+}
+
+static enum outcome run_armed(struct move *move, const struct stride *stride,
+                              struct stride_result *result, struct error *err)
+{
+    *result = (struct stride_result){ RUN_FAILED };
+    if (traps_arm(move->replayer, err))
+        *result = stride_run(move->replayer, move->replayer->current, stride, err);
+    return result->outcome;
+}
+
+static void note_trap(struct move *move, const struct stride_result *result)
+{
+    struct replayer *replayer = move->replayer;
+    const struct task *task = &replayer->current->task;
+    struct x86_instruction instruction;
+    replayer->previous = (struct instant){ replay_event_count(replayer), replayer->current->id,
+                                           result->access_ticks, result->access_pc, NO_COUNT };
+    move->is_exact = true;
+    struct x86_accesses accesses = { 1, { { .kinds = X86_WRITES, .certainty = X86_SOMEWHERE } } };
+    if (task_instruction_at(task, result->access_pc, &instruction))
+        accesses = watch_find_accesses(task, &instruction, true);
+    watch_note_accesses(replayer, &accesses, result->clue);
+}
+
 /* Hands the agent what events it can replay by itself, and runs towards the first that it cannot.
  */
-static enum outcome run_freely(struct replayer *replayer, struct target target,
-                               uint64_t feed_before, struct error *err)
+static enum outcome run_freely(struct move *move, struct error *err)
 {
-    struct replay_thread *thread = replayer->current;
-    struct task *task = &thread->task;
+    struct replayer *replayer = move->replayer;
+    struct task *task = &replayer->current->task;
+    struct target target = move->target;
     struct feed feed = { 0 };
-    if (target.kind == TO_EXIT && !replayer->hooks.item)
-        feed = feed_find(replayer->log, task->ticks, feed_before, replayer->feed_limit);
+    if (target.is_exit && !replayer->shows_every_event)
+        feed = feed_find(replayer->log, task->ticks, move->feed_before, replayer->feed_limit);
     if (feed.size) {
         task_write(task, AGENT_EVENTS, feed.bytes, feed.size);
         target = target_of(&feed.next);
     }
-    uint64_t ticks = MIN(target.ticks - task->ticks, STRIDE_TICKS) + (target.kind == TO_EXIT);
-    struct stride stride = { (uint32_t)ticks, .mode = AGENT_REPLAYS, .events_size = feed.size };
-    enum outcome outcome = run_stride(replayer, &stride, err);
-    if (outcome == RUN_FAILED || !feed.size)
-        return outcome;
-    uint32_t used = task->agent.orders.events_at;
-    /* Frequent breakpoints should not each pay for a copy of a whole block. */
-    replayer->feed_limit = MIN(MAX(used * UINT64_C(4), PAGE_BYTES), AGENT_EVENTS_SIZE);
-    if (!feed_skip(replayer->log, &feed, used)) {
-        diverge(replayer, err, "the program wrote to the reserved range");
+    uint64_t ticks = MIN(target.ticks - task->ticks, STRIDE_TICKS) + target.is_exit;
+    struct stride stride = { (uint32_t)MIN(ticks, move->pace.ticks), .mode = AGENT_REPLAYS,
+                             .events_size = feed.size };
+    struct stride_result result;
+    if (run_armed(move, &stride, &result, err) == RUN_FAILED)
         return RUN_FAILED;
+    if (feed.size) {
+        uint32_t used = task->agent.orders.events_at;
+        /* Frequent breakpoints should not each pay for a copy of a whole block. */
+        replayer->feed_limit = MIN(MAX(used * UINT64_C(4), PAGE_BYTES), AGENT_EVENTS_SIZE);
+        if (!feed_skip(replayer->log, &feed, used)) {
+            diverge(replayer, err, "the program wrote to the reserved range");
+            return RUN_FAILED;
+        }
+        if (!find_pending(replayer, err))
+            return RUN_FAILED;
     }
-    return find_pending(replayer, err) ? outcome : RUN_FAILED;
+    replayer->guarded_address = result.clue.fault_address;
+    if (result.clue.has_trapped)
+        note_trap(move, &result);
+    return result.outcome;
 }
 
-static enum outcome approach(struct replayer *replayer, struct target target, uint64_t feed_before,
-                             struct error *err)
+static enum outcome approach(struct move *move, struct error *err)
 {
-    const struct replay_thread *thread = replayer->current;
-    bool is_near = target.kind == TO_ADDRESS && thread->task.ticks == target.ticks;
-    if (is_near && thread->task.registers.general.pc == target.pc)
-        return run_iterations(replayer, iterations_to(thread, target.count), err);
-    if (!is_near && !is_at_breakpoint(replayer))
-        return run_freely(replayer, target, feed_before, err);
+    struct replayer *replayer = move->replayer;
+    const struct task *task = &replayer->current->task;
+    struct clue clue = { .fault_address = replayer->guarded_address };
+    bool is_near = !move->target.is_exit && task->ticks == move->target.ticks;
     /* Careful translations have no breakpoints. */
-    unsigned count = cache_has_breakpoints(replayer->cache) ? 1 : CAREFUL_COUNT;
-    return run_carefully(replayer, count, is_near ? target.pc : 0, err);
+    bool steps =
+        !move->pace.ticks || clue.fault_address || is_at_breakpoint(replayer) ||
+        (is_near && (cache_has_breakpoints(replayer->cache) || replayer->watchpoints.count));
+    struct x86_instruction instruction;
+    bool is_known =
+        (is_near || steps || replayer->keeps_flags) && task_instruction(task, &instruction);
+    replayer->guarded_address = 0;
+    if (is_known && instruction.kind == X86_REPEAT)
+        return run_iterations(move, &instruction, err);
+    if (steps)
+        return run_instruction(move, is_known ? &instruction : NULL, clue, err);
+    if (!is_near)
+        return run_freely(move, err);
+    struct stride stride = { .careful_count = CAREFUL_COUNT, .stop_pc = move->target.pc };
+    return run_armed(move, &stride, &(struct stride_result){ 0 }, err);
 }
 
 /* False if the thread has done what the recorded one did not do before the pending event. */
@@ -262,90 +246,87 @@ static bool is_on_course(const struct replayer *replayer, enum outcome outcome, 
     return true;
 }
 
-static bool has_passed(const struct replayer *replayer, struct target target)
+static bool run_towards(struct replayer *replayer, struct instant goal, struct pace pace,
+                        struct error *err)
 {
-    const struct task *task = &replayer->current->task;
-    return replay_is_at_event(replayer) || task->ticks > target.ticks ||
-           (task->ticks == target.ticks && task->registers.general.pc > target.pc);
-}
-
-/* Runs a stride or applies an event. `goal` is NULL until the goal's events have been applied. */
-static enum outcome advance(struct replayer *replayer, const struct target *goal,
-                            uint64_t feed_before, struct error *err)
-{
-    struct target target = target_of(&replayer->pending);
-    if (!goal && (needs_no_running(&replayer->pending) || has_reached(replayer->current, target)))
-        return apply_event(replayer, err) ? RAN : RUN_FAILED;
+    struct replay_thread *thread = replayer->current;
+    struct instant start = replayer->previous;
+    struct move move = { replayer, target_of(&replayer->pending), pace };
+    struct target *target = &move.target;
+    if (start.event < goal.event)
+        move.feed_before = start.event + MIN(goal.event - start.event, pace.events);
+    else if (instant_compare(goal, (struct instant){ goal.event, 0, target->ticks, target->pc,
+                                                     target->count }) < 0)
+        *target = (struct target){ false, goal.ticks, goal.pc, goal.count };
     if (!is_on_course(replayer, RAN, err))
-        return RUN_FAILED;
-    if (goal && (goal->ticks < target.ticks ||
-                 (goal->ticks == target.ticks && goal->kind != TO_EXIT && goal->pc <= target.pc)))
-        target = *goal;
-    enum outcome outcome = approach(replayer, target, feed_before, err);
-    return outcome == RUN_FAILED || !is_on_course(replayer, outcome, err) ? RUN_FAILED : outcome;
+        return false;
+    enum outcome outcome = approach(&move, err);
+    if (outcome == RUN_FAILED || !is_on_course(replayer, outcome, err))
+        return false;
+    struct instant now = replay_instant(replayer);
+    replayer->total_ticks += now.ticks - start.ticks;
+    if (instant_compare(start, now) != 0)
+        thread->trail = move.is_exact ? (struct trail){ TRAIL_STEP_BEGAN, replayer->previous }
+                                      : (struct trail){ TRAIL_STRIDE_ENDED, now };
+    return true;
 }
 
-static bool is_same_place(struct instant one, struct instant other)
+static bool pass_event(struct replayer *replayer, struct error *err)
 {
-    return one.thread == other.thread && one.ticks == other.ticks && one.pc == other.pc;
-}
-
-enum replay_stop replay_run(struct replayer *replayer, enum replay_until until,
-                            struct instant instant, struct error *err)
-{
-    struct target goal = { TO_ADDRESS, instant.ticks, instant.pc, instant.count };
-    if (until == UNTIL_TICKS)
-        goal = (struct target){ TO_TICKS, instant.ticks };
-    for (;;) {
-        struct instant before = replay_instant(replayer);
-        bool is_last = before.event >= instant.event;
-        if (is_last && until == UNTIL_APPLIED)
-            return REPLAY_ARRIVED;
-        if (replayer->ending)
-            return REPLAY_ENDED;
-        if (is_last && until == UNTIL_NEXT_EVENT)
-            goal = target_of(&replayer->pending);
-        if (is_last && (until == UNTIL_NEXT_EVENT ? replay_is_at_event(replayer)
-                                                  : has_reached(replayer->current, goal)))
-            return REPLAY_ARRIVED;
-        if (is_last && until != UNTIL_NEXT_EVENT &&
-            (goal.kind == TO_TICKS ? replay_is_at_event(replayer) : has_passed(replayer, goal))) {
-            error_set(err, NOWHERE, 0, "the run has no such instant after event %" PRIu64,
-                      before.event);
-            return REPLAY_FAILED;
-        }
-        if (replayer->hooks.halts && replayer->hooks.halts(replayer))
-            return REPLAY_HALTED;
-        struct replay_thread *mover = replayer->current;
-        if (advance(replayer, is_last ? &goal : NULL, is_last ? 0 : instant.event, err) ==
-            RUN_FAILED)
-            return REPLAY_FAILED;
-        /* A thread that an event moves to a breakpoint meets it when it next has its turn. */
-        mover = replay_find_thread(replayer, before.thread) == mover ? mover : NULL;
-        if (mover && mover->task.registers.general.pc != before.pc)
-            mover->has_met_breakpoint = false;
-        if (mover && mover->task.ticks != before.ticks)
-            mover->has_met_breakpoint = false;
-        if (replayer->current && !replayer->current->has_met_breakpoint &&
-            !is_same_place(before, replay_instant(replayer)) && is_at_breakpoint(replayer)) {
-            replayer->current->has_met_breakpoint = true;
-            return REPLAY_BREAKPOINT;
-        }
+    struct replay_thread *thread = replayer->current;
+    const struct event *event = &replayer->pending;
+    replayer->guarded_address = 0;
+    if (comes_from_instruction(event) && !thread->is_at_exit) {
+        if (stride_step(replayer, thread, err) == RUN_FAILED)
+            return false;
+        if (!thread->is_at_exit)
+            return diverge(replayer, err, "the program has another instruction there");
     }
+    if (event->kind == EVENT_SIGNAL || (comes_from_instruction(event) && !thread->is_in_call))
+        thread->trail = (struct trail){ TRAIL_STEP_BEGAN, replayer->previous };
+    return traps_lift_guards(thread, err) && apply_event(replayer, err);
 }
 
-enum replay_stop replay_step(struct replayer *replayer, struct error *err)
+enum replay_stop replay_advance(struct replayer *replayer, struct instant goal, struct pace pace,
+                                struct error *err)
 {
+    if (replay_has_reached(replayer, goal))
+        return REPLAY_ARRIVED;
     if (replayer->ending)
         return REPLAY_ENDED;
-    if (replay_is_at_event(replayer)) {
-        struct instant next = { replay_event_count(replayer) + 1 };
-        return replay_run(replayer, UNTIL_APPLIED, next, err);
+    struct instant start = replayer->previous = replay_instant(replayer);
+    host_thaw(replayer->current->host);
+    watch_begin_move(replayer);
+    if (!(replay_is_at_event(replayer) ? pass_event(replayer, err)
+                                       : run_towards(replayer, goal, pace, err)))
+        return REPLAY_FAILED;
+    if (watch_end_move(replayer))
+        return REPLAY_WATCHPOINT;
+    struct instant now = replay_instant(replayer);
+    bool is_new = pace.merges_iterations ? !instant_is_same_place(start, now)
+                                         : instant_compare(start, now) != 0;
+    return is_new && replayer->current && is_at_breakpoint(replayer) &&
+                   replay_is_about_to_run(replayer)
+               ? REPLAY_BREAKPOINT
+               : REPLAY_MOVED;
+}
+
+bool replay_is_exactly_at(const struct replayer *replayer, struct instant instant)
+{
+    struct instant now = replay_instant(replayer);
+    if (instant.ticks == AT_EVENT)
+        return now.event == instant.event && replayer->current && replay_is_at_event(replayer);
+    return instant_is_same_place(now, instant) &&
+           (instant.count == NO_COUNT || instant.count == now.count);
+}
+
+enum replay_stop replay_run(struct replayer *replayer, struct instant goal, struct error *err)
+{
+    for (;;) {
+        if (replayer->hooks.halts && replayer->hooks.halts(replayer))
+            return REPLAY_HALTED;
+        enum replay_stop stop = replay_advance(replayer, goal, FULL_SPEED, err);
+        if (stop != REPLAY_MOVED)
+            return stop;
     }
-    struct replay_thread *thread = replayer->current;
-    enum outcome outcome = iterations_to(thread, 0) > 1 ? run_iterations(replayer, 1, err)
-                                                        : run_carefully(replayer, 1, 0, err);
-    thread->has_met_breakpoint = true;
-    return outcome == RUN_FAILED || !is_on_course(replayer, outcome, err) ? REPLAY_FAILED
-                                                                          : REPLAY_ARRIVED;
 }

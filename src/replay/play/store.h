@@ -36,6 +36,16 @@ bool store_write(struct store *store, struct file_place place, const void *bytes
                  struct error *err);
 bool store_cut(struct store *store, struct file_place place, struct error *err);
 
+/* A host may write to the file from now on, through a shared mapping. */
+void store_note_writable(struct store *store, uint32_t file);
+
+/* The contents of all files, to go back to. One that has not changed since takes no room. */
+struct store_version;
+struct store_version *store_save(struct store *store, struct error *err);
+bool store_restore(struct store *store, const struct store_version *version, struct error *err);
+void store_free_version(struct store *store, struct store_version *version);
+uint64_t store_saved_bytes(const struct store *store); /* by all versions */
+
 /* NULL if the log has not named it. */
 const struct stored_file *store_find(const struct store *store, uint32_t file);
 
