@@ -7,3 +7,5 @@ create index by_word on words(upper(word));
 select 'groups', count(*), sum(length(list))
     from (select group_concat(replace(word, '-', '+') || hex(id)) as list
           from words group by substr(word, 1, 3));
+select 'text', sum(length(replace(upper(printf('%x-%d', value * 7919, value % 97)), '-', '+')))
+    from generate_series(1, 300000);

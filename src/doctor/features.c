@@ -162,7 +162,8 @@ static const struct feature {
     const char *witness; /* a function of every kernel that has it, which anyone can look for */
     const char *use, *remedy;
 } features[] = {
-    { "BPF programs", try_bpf, ESSENTIAL, NULL, "all tracing",
+    { "BPF programs", try_bpf, ESSENTIAL, NULL,
+      "all tracing but pid and USDT on your own processes",
       "Run as root, or with CAP_BPF and CAP_PERFMON, outside any user namespace." },
     { "BTF", try_btf, ESSENTIAL, NULL, "kernel types, and most providers",
       "Use a kernel built with CONFIG_DEBUG_INFO_BTF." },
@@ -183,11 +184,12 @@ static const struct feature {
       "Use a kernel built with CONFIG_KPROBE_EVENTS." },
     { "multi-links", try_multi_link, NEEDS_ROOT, "register_fprobe",
       "fbt wildcards that attach in seconds", "Use a kernel built with CONFIG_FPROBE." },
-    { "uprobes", try_uprobe, NEEDS_ROOT, "uprobe_mmap", "pid and USDT",
+    { "uprobes", try_uprobe, NEEDS_ROOT, "uprobe_mmap", "pid and USDT where no jump fits",
       "Use a kernel built with CONFIG_UPROBE_EVENTS." },
     { "uprobe links", try_uprobe_link, NEEDS_ROOT, "bpf_uprobe_multi_link_attach",
       "pid wildcards that attach and detach in a second", "Use Linux 6.10 or later." },
-    { "x86 decoder", try_decoder, 0, NULL, "pid", "Install the package libzydis4.0." },
+    { "x86 decoder", try_decoder, 0, NULL, "pid, and USDT without uprobes",
+      "Install the package libzydis4.0." },
     { "module BTF", try_module_btf, 0, NULL, "typed probes in modules, such as NFS",
       "Use a kernel built with CONFIG_DEBUG_INFO_BTF_MODULES." },
     { "function names", try_function_names, NEEDS_ROOT, NULL, "stack(), func() and %a",

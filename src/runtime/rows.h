@@ -16,6 +16,7 @@
 #define ROW_NO_REGISTER 0xff
 #define ROW_RIP 16
 #define ROW_FLAGS 18
+#define ROW_C_ARGUMENTS 14, 13, 12, 11, 9, 8
 
 /* See symbols/operand.h for the formula. */
 struct row_operand {
@@ -45,6 +46,7 @@ struct probe_row {
     int32_t function_start; /* counted from the place */
     uint32_t function_size;
     uint8_t operand_count, guard, condition;
+    uint8_t plain_operands; /* a bit for each that is just its register of ROW_C_ARGUMENTS */
 };
 
 #define GATE_CELLS 64

@@ -153,6 +153,15 @@ def test_semaphores_go_back_down():
         assert program.finish(b"\n").clean().out == "off\n"
 
 
+def test_sleeping_system_call_is_not_interrupted():
+    with Process("fragile", "polls") as program:
+        program.read_line()
+        assert eventually(lambda: process_state(program.pid) == "S")
+        with tracing("pid$target::work:entry {}", "-p", program.pid) as tracer:
+            tracer.stop().clean()
+        assert program.finish(b"\n").clean().out == "calls 0\n"
+
+
 def test_stopped_process_stays_stopped():
     with Process("app", "wait", "calls") as program:
         program.read_line()

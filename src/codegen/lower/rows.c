@@ -92,17 +92,31 @@ static struct ir_value operand_offset(struct lower *l, unsigned index)
     return conceal(l, offset);
 }
 
+/* Following a row takes eight loads in a chain, which a branch that is predicted spares. */
+static void try_plain_register(struct lower *l, unsigned index, struct ir_value value,
+                               ir_label done)
+{
+    static const uint8_t words[] = { ROW_C_ARGUMENTS };
+    if (!l->firing->event.is_native || index >= COUNT_OF(words))
+        return;
+    ir_move(l->ir, value, ir_load(l->ir, registers(l), (int64_t)words[index] * WORD, WORD));
+    ir_jump_unless_zero(
+        l->ir, ir_immediate(l->ir, IR_AND, row_field(l, ROW_FIELD(plain_operands), 1), 1 << index),
+        done);
+}
+
 /* Memory is read here, not in the routine, so that it can be paged in and can fault. */
 struct ir_value lower_row_argument(struct lower *l, struct srcpos where, unsigned index)
 {
     struct ir_function *ir = l->ir;
-    struct ir_value operand = operand_offset(l, index);
     struct ir_value value = ir_new_register(ir);
+    ir_label done = ir_new_label(ir);
+    try_plain_register(l, index, value, done);
+    struct ir_value operand = operand_offset(l, index);
     ir_move(ir, value, CALL_BARE(l, operand, registers(l), operand));
     if (l->firing->event.place == EVENT_IN_PACKET_PATH)
         return value;
 
-    ir_label done = ir_new_label(ir);
     struct ir_value fields = in_rows(l, operand);
     ir_jump_if_zero(ir, ir_load(ir, fields, OPERAND_FIELD(is_memory), 1), done);
     struct ir_value size =

@@ -62,6 +62,19 @@ static struct row_operand encode(const struct operand *operand, uint64_t address
     return row;
 }
 
+static uint8_t find_plain(const struct row_operand *operands, size_t count)
+{
+    static const uint8_t registers[] = { ROW_C_ARGUMENTS };
+    unsigned plain = 0;
+    for (size_t i = 0; i < MIN(count, COUNT_OF(registers)); i++) {
+        const struct row_operand *one = &operands[i];
+        if (one->base == registers[i] && one->index == ROW_NO_REGISTER && !one->displacement &&
+            one->size == sizeof(uint64_t) && !one->is_memory && !one->is_thread_local)
+            plain |= 1U << i;
+    }
+    return (uint8_t)plain;
+}
+
 uint32_t rows_add(struct row_memory *rows, const struct user_probe *probe,
                   const struct probe_point *point, struct clause_set clauses)
 {
@@ -79,6 +92,7 @@ uint32_t rows_add(struct row_memory *rows, const struct user_probe *probe,
         .operand_count = (uint8_t)count,
         .guard = (uint8_t)point->guard,
         .condition = point->condition,
+        .plain_operands = find_plain(operands, count),
     };
     row.operands = intern(rows, operands, (count + 1) * sizeof(operands[0]), &fits);
     for (enum probe_part part = 0; part < PROBE_PART_COUNT; part++) {

@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -223,6 +224,16 @@ static void interrupted(void)
     }
 }
 
+/* Unlike most, this call fails with EINTR whenever its thread has been stopped. */
+static void polls(void)
+{
+    struct epoll_event event = { EPOLLIN };
+    int poll_fd = epoll_create1(0);
+    CHECK(epoll_ctl(poll_fd, EPOLL_CTL_ADD, STDIN_FILENO, &event) == 0);
+    say("waiting\n");
+    CHECK(epoll_wait(poll_fd, &event, 1, -1) == 1);
+}
+
 static void reap(pid_t child)
 {
     int status = -1;
@@ -306,6 +317,7 @@ static const struct {
     { "registers", registers }, { "signals", signals },         { "small_stack", small_stack },
     { "busy", busy },           { "interrupted", interrupted }, { "brief_threads", brief_threads },
     { "children", children },   { "confined", confined },       { "scribbles", scribbles },
+    { "polls", polls },
 };
 
 int main(int argc, char **argv)
