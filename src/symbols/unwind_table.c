@@ -1,5 +1,6 @@
 #include "symbols/unwind_table.h"
 
+#include "symbols/epilogues.h"
 #include "symbols/go_table.h"
 
 /* The rest is for the regions of processes. */
@@ -8,6 +9,8 @@
 #define LONGEST_CLONE_TAIL 16
 #define SHORTEST_CONTEXT_BASE 24
 #define LONGEST_CONTEXT_BASE 32
+#define FUNCTION_ALIGNMENT 16
+#define MOST_DECODED_BYTES (512 * KIB)
 #define MOST_DYNAMIC_BYTES 4096
 _Static_assert(MOST_ROWS <= (size_t)NODE_ROWS * NODE_ROWS * NODE_ROWS && TREE_HEIGHT == 3,
                "a tree may be higher than a walk goes");
@@ -18,7 +21,7 @@ struct collector {
     uint64_t entry;
     unwind_rows rows;
     unwind_rows function; /* of the one being added */
-    size_t work;
+    size_t work, decoded_bytes;
     bool is_damaged;
 };
 
@@ -59,13 +62,36 @@ static void add_row(struct collector *collector, struct unwind_row row)
         VEC_PUSH(collector->arena, rows, row);
 }
 
+static void add_undescribed_code(struct collector *collector, uint64_t start, uint64_t end)
+{
+    if (end < start + FUNCTION_ALIGNMENT ||
+        end - start > MOST_DECODED_BYTES - collector->decoded_bytes)
+        return;
+    collector->decoded_bytes += end - start;
+    AUTO_ARENA struct arena arena = { 0 };
+    unwind_rows rows = { 0 };
+    const uint8_t *code = elf_file_read(collector->file, &arena, start, end - start);
+    if (code)
+        epilogue_rows(code, end - start, start, &arena, &rows);
+    VEC_EACH (row, &rows)
+        add_row(collector, *row);
+}
+
 /* The code that the kernel starts has no caller, whether or not anything says so. */
 static void add_gap(struct collector *collector, uint64_t start, uint64_t end)
 {
     uint64_t entry = collector->entry;
     add_row(collector, (struct unwind_row){ start });
-    if (entry && entry >= start && entry < end && end - entry <= LONGEST_START)
+    if (entry && entry >= start && entry < end && end - entry <= LONGEST_START) {
         add_row(collector, (struct unwind_row){ entry, { .kind = RULE_OUTERMOST } });
+        return;
+    }
+    if (end - start < FUNCTION_ALIGNMENT)
+        return;
+    VEC_EACH (segment, &collector->file->segments)
+        if (segment->type == PT_LOAD && segment->flags & PF_X)
+            add_undescribed_code(collector, MAX(start, segment->address),
+                                 MIN(end, segment->address + segment->file_size));
 }
 
 static void add_function(struct collector *collector)

@@ -135,6 +135,11 @@ def test_stack_is_marked_where_nothing_describes_the_code():
     assert functions(stacks_of("broken")[0]) == ["tip", "frames_undescribed", CUT_SHORT]
 
 
+@pytest.mark.sanitized
+def test_assembly_without_a_table_is_passed_by_its_epilogue():
+    assert functions(stacks_of("assembly")[0]) == ["tip", "frames_assembly", "assembly", *START]
+
+
 def test_stack_is_marked_at_the_limit_but_not_when_few_frames_were_asked_for():
     (whole,) = stacks_of("deep 1000", "-x", "ustackframes=1024")
     assert functions(whole) == ["tip", *["recurse"] * 1000, "deep", *START]

@@ -214,7 +214,38 @@ __asm__(".text\n"
         "    mov $1, %ebp\n"
         "    call *%rdi\n"
         "    pop %rbp\n"
-        "    ret\n");
+        "    pop %rax\n"
+        "    jmp *%rax\n"
+        ".size frames_undescribed, . - frames_undescribed\n");
+
+/* It has no table either, but the way to its `ret` shows its frame. */
+void frames_assembly(void (*function)(void));
+__asm__(".text\n"
+        ".type frames_assembly, @function\n"
+        "frames_assembly:\n"
+        "    push %r12\n"
+        "    push %rbp\n"
+        "    push %rbx\n"
+        "    sub $256, %rsp\n"
+        "    lea -16(%rsp), %rsp\n"
+        "    mov $1, %ebp\n"
+        "    jmp 2f\n"
+        "1:  add $272, %rsp\n"
+        "    pop %rbx\n"
+        "    pop %rbp\n"
+        "    pop %r12\n"
+        "    ret\n"
+        "2:  call *%rdi\n"
+        "    jmp 1b\n"
+        ".size frames_assembly, . - frames_assembly\n");
+
+/* Its own frame can be left only through the rbp that the assembly saved. */
+FRAME void assembly(void)
+{
+    KEEP(alloca(varying_size));
+    frames_assembly(tip);
+    KEEP(0);
+}
 
 FRAME void broken(void)
 {
@@ -289,7 +320,7 @@ int main(int argc, char **argv)
                    SCENE(other_stack), SCENE(last_call),     SCENE(deep),     SCENE(child),
                    SCENE(execute),     SCENE(plugin),        SCENE(jit),      SCENE(regions),
                    SCENE(broken),      SCENE(clock_forever), SCENE(variable), SCENE(steps),
-                   SCENE(pause_here),  SCENE(coroutine),     SCENE(headless) };
+                   SCENE(pause_here),  SCENE(coroutine),     SCENE(headless), SCENE(assembly) };
     for (arguments = argv + 1; arguments < argv + argc;) {
         size_t i = 0;
         while (strcmp(scenes[i].name, *arguments) != 0)
