@@ -5,6 +5,7 @@
 
 /* What a stop costs a thread of its turn, so that one that only makes calls is preempted too. */
 #define TICKS_PER_STOP 2000
+#define POSTPONED_TICKS 20000
 #define LOOKAHEAD 32
 #define MOST_EXTRA_STRIDES 200
 
@@ -69,9 +70,12 @@ static void count_store(struct recorder *recorder, const struct task *task,
 
 static struct stride next_stride(struct recorder *recorder, const struct thread *thread, int signal)
 {
-    bool logs = recorder->options->logs_in_process && !thread->restart && !thread->has_own_filter;
+    /* A postponed signal must come before a call that stops its timer or removes its handler. */
+    bool logs = recorder->options->logs_in_process && !thread->restart && !thread->has_own_filter &&
+                !thread->postponement;
+    int64_t ticks = thread->postponement ? MIN(recorder->slice, POSTPONED_TICKS) : recorder->slice;
     struct stride stride = {
-        .budget = (uint32_t)MAX(recorder->slice, 1),
+        .budget = (uint32_t)MAX(ticks, 1),
         .mode = logs ? AGENT_LOGS : AGENT_PASSES,
         .thread = (uint32_t)thread->task.host,
         .signal = signal,
