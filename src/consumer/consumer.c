@@ -113,7 +113,8 @@ static bool is_row_of_same_firing(const struct record *other, const struct recor
            others.cpu == header->cpu;
 }
 
-static bool consume_actions(struct consumer *consumer, const struct record *record, uint64_t firing_ns)
+static bool consume_actions(struct consumer *consumer, const struct record *record,
+                            uint64_t firing_ns)
 {
     struct reader body = body_of(record);
     while (body.left) {
@@ -122,7 +123,7 @@ static bool consume_actions(struct consumer *consumer, const struct record *reco
             return false;
         const struct recorded_action *recorded = &consumer->schema->actions.items[index];
         if ((record->is_untrusted && trusted_action_name(recorded->action->kind)) ||
- !values_decode(&consumer->operands, &recorded->fields, &body, consumer->host))
+            !values_decode(&consumer->operands, &recorded->fields, &body, consumer->host))
             return false;
         perform_action(&consumer->performer, recorded, &consumer->operands, firing_ns);
     }

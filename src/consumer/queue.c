@@ -65,7 +65,8 @@ size_t queue_add(struct record_queue *queue, const struct buffer_set *set, uint6
         uint64_t total = 0;
         for (uint32_t cpu = set->taken[i].cpu; i < set->taken_count && set->taken[i].cpu == cpu;
              i++) {
-            malformed += add_half(queue, &set->taken[i], set->memory->cpus[cpu].is_untrusted) == FRAME_MALFORMED;
+            malformed += add_half(queue, &set->taken[i], set->memory->cpus[cpu].is_untrusted) ==
+                         FRAME_MALFORMED;
             total += set->taken[i].size;
         }
         if (total > limit)

@@ -208,7 +208,8 @@ static bool wind_up(struct follower *follower, struct error *err)
     native_move_out(run, true);
     count_misses(follower);
     return attachments_stop(run->attachments, err) && consumer_drain(follower->consumer, err) &&
-           (!follower->has_begun || native_carry_variables(run, false, err)) && fire(run, FIRING_END, err) && consumer_drain(follower->consumer, err) &&
+           (!follower->has_begun || native_carry_variables(run, false, err)) &&
+           fire(run, FIRING_END, err) && consumer_drain(follower->consumer, err) &&
            consumer_finish(follower->consumer, err);
 }
 
@@ -247,7 +248,8 @@ bool follow_probes(struct run *run, int *exit_status, struct error *err)
     if (!follower.consumer)
         return false;
     follower.waits[WAIT_SIGNALS] = (struct pollfd){ signals, POLLIN };
-    follower.waits[WAIT_DOORBELL] = (struct pollfd){ run->is_privileged ? run->map_fds[MAP_doorbell] : -1, POLLIN };
+    follower.waits[WAIT_DOORBELL] =
+        (struct pollfd){ run->is_privileged ? run->map_fds[MAP_doorbell] : -1, POLLIN };
     follower.waits[WAIT_NATIVE_DOORBELL] = (struct pollfd){ native_doorbell(run), POLLIN };
     for (size_t i = 0; i < run->children.count; i++)
         follower.waits[WAIT_FIRST_CHILD + i] =

@@ -74,8 +74,8 @@ static bool run_stages(struct run *run, int *exit_status, struct error *err)
         explain_plan(run);
     if (request->mode == TRACE_COMPILE)
         return link_firings(run, err);
-    return (!run->is_privileged || load_firings(run, err)) && user_stacks_open(run, err) && native_open(run, err) &&
-           follow_probes(run, exit_status, err);
+    return (!run->is_privileged || load_firings(run, err)) && user_stacks_open(run, err) &&
+           native_open(run, err) && follow_probes(run, exit_status, err);
 }
 
 bool trace_run(struct trace_request *request, struct arena *arena, int *exit_status,

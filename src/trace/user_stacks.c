@@ -21,7 +21,7 @@ struct user_stacks {
     bool is_running, walks, has_lost_patience;
     int stop_fd, notices_fd;
     pid_t target;
-    uint32_t own_view; /* the tracer's, which BEGIN and END see */
+    uint32_t own_view;       /* the tracer's, which BEGIN and END see */
     struct watcher *watcher; /* these two are NULL without privilege */
     struct notices *notices;
     struct unwind_maps maps;

@@ -223,7 +223,7 @@ def test_process_sees_nothing_of_another():
 @pytest.mark.parametrize(
     "command",
     [
-        "/usr/bin/python3 -Ic 'import json, re, os; print(json.dumps(sorted(map(str, range(99)))))'",
+        "/usr/bin/python3 -Ic 'import json, re; print(json.dumps(sorted(map(str, range(99)))))'",
         "sqlite3 :memory: 'select sum(length(printf(\"%d\", value))) from generate_series(1, 999)'",
         f"xz -T2 --block-size=500 -c {ROOT}/LICENSE",
     ],

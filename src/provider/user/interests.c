@@ -82,7 +82,8 @@ static bool gate_at_hook(struct user_probes *user, const struct user_process *pr
         const struct elf_symbol *hook =
             loaded->is_loader ? elf_symbol_named(loaded->file->elf, LOADER_HOOK) : NULL;
         if (hook) {
-            want_gate(user, (struct gate_site){ loaded->file, pid, hook->address, .is_loader = true });
+            want_gate(user,
+                      (struct gate_site){ loaded->file, pid, hook->address, .is_loader = true });
             return true;
         }
     }
@@ -263,7 +264,8 @@ static bool note_tried(struct user_probes *user, const struct interest *interest
 {
     /* A pattern such as "app1*" tells processes apart, so it must be tried on each. */
     const char *provider = interest->description->parts[PROBE_PROVIDER];
-    bool is_general = user->reach == PROCESSES_AT_ONCE && interest->pid == EVERY_PROCESS && !strpbrk(provider, DIGITS "?[");
+    bool is_general = user->reach == PROCESSES_AT_ONCE && interest->pid == EVERY_PROCESS &&
+                      !strpbrk(provider, DIGITS "?[");
     uint64_t key[] = { (uintptr_t)interest, is_general ? EVERY_PROCESS : (uint64_t)process->pid,
                        (uintptr_t)loaded->file, loaded->is_program };
     struct table_entry *entry = table_slot(&user->arena, &user->tried, key, sizeof(key));

@@ -52,7 +52,8 @@ struct interest {
 
 struct user_probes;
 
-struct user_probes *user_probes_open(struct warner warner, child_list targets, enum process_reach reach);
+struct user_probes *user_probes_open(struct warner warner, child_list targets,
+                                     enum process_reach reach);
 /* Accepts NULL. */
 void user_probes_close(struct user_probes *user);
 

@@ -104,10 +104,12 @@ bool user_process_read(struct user_files *files, struct arena *arena, pid_t pid,
         struct loaded_file loaded = { file_of(files, pid, mapping, choice), 0,
                                       holds(&mappings, mapping, entry),
                                       holds(&mappings, mapping, loader) };
-        bool is_new = loaded.file->elf && (choice != FILES_WITH_NOTES || loaded.file->notes.count) &&
+        bool is_new =
+            loaded.file->elf && (choice != FILES_WITH_NOTES || loaded.file->notes.count) &&
             elf_file_bias(loaded.file->elf, mapping->start, mapping->offset, &loaded.bias);
         VEC_EACH (known, &process->files)
-            is_new = is_new && (known->file != loaded.file || (choice == ALL_COPIES && known->bias != loaded.bias));
+            is_new = is_new && (known->file != loaded.file ||
+                                (choice == ALL_COPIES && known->bias != loaded.bias));
         if (is_new)
             VEC_PUSH(arena, &process->files, loaded);
     }

@@ -15,7 +15,8 @@ struct probe_key {
     enum user_probe_kind kind;
 };
 
-struct user_probes *user_probes_open(struct warner warner, child_list targets, enum process_reach reach)
+struct user_probes *user_probes_open(struct warner warner, child_list targets,
+                                     enum process_reach reach)
 {
     struct user_probes *user = must_calloc(1, sizeof(*user));
     user->files = (struct user_files){ &user->arena, warner };

@@ -68,9 +68,9 @@ void add_errands(struct arena *arena, const struct user_process *process,
         /* A tail call has yet to do the work. Without this hook, firings only cost more. */
         VEC_EACH (exit, &exits.sites)
             if (exit->instruction.flow == FLOW_RETURN)
-                VEC_PUSH(arena, hooks,
-                         (struct hook){ exit->instruction.address, errands[i].at_return,
-                                        HOOK_ALWAYS });
+                VEC_PUSH(
+                    arena, hooks,
+                    (struct hook){ exit->instruction.address, errands[i].at_return, HOOK_ALWAYS });
     }
 }
 

@@ -119,8 +119,9 @@ static bool move_into(struct native_run *native, struct residence *residence, st
     const struct image *image = &native->run->image;
     const struct child *child = child_of(native->run, residence->pid);
     struct visit visit = { native, residence, child && child_is_held(child) };
-    if (!native->program.count && !link_natively(native->run, native->run->user->firings[FIRING_INSIDE],
-                                                 &native->arena, &native->program, err))
+    if (!native->program.count &&
+        !link_natively(native->run, native->run->user->firings[FIRING_INSIDE], &native->arena,
+                       &native->program, err))
         return false;
     residence->world = world_create(image, err);
     if (!residence->world || !post_open(residence->world, native->records_fd, native->gate_fd, err))

@@ -38,8 +38,9 @@ bool native_begin_plan(struct run *run, struct error *err)
         return true;
     if (!run->native) {
         run->native = NEW(run->arena, struct native_run);
-        *run->native = (struct native_run){ run, .records_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                                            .gate_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+        *run->native =
+            (struct native_run){ run, .records_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                 .gate_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
         if (run->native->records_fd < 0 || run->native->gate_fd < 0)
             return fail(err, NOWHERE, errno, "cannot make an eventfd");
     }

@@ -15,7 +15,8 @@ static uint32_t put_tree(struct world_tables *tables, const struct modules *modu
     union unwind_node node = *modules->nodes.list.items[root - FIRST_NODE];
     for (size_t i = 0; i < NODE_ROWS; i++)
         if (node.starts[i] != NO_ROW && node.rules[i].kind == RULE_NODE)
-            node.rules[i].offset = (int32_t)put_tree(tables, modules, (uint32_t)node.rules[i].offset);
+            node.rules[i].offset =
+                (int32_t)put_tree(tables, modules, (uint32_t)node.rules[i].offset);
     return put_node(tables, &node);
 }
 
