@@ -61,7 +61,28 @@ add_custom_command(OUTPUT ${generated}/agent.bin
         ${agent_folder}/entry.S ${agent_folder}/serve.agent.c -o ${generated}/agent.bin
     DEPENDS ${agent_inputs}
     VERBATIM)
-embed_files(replay agent_images agent_image_count ${generated}/agent.bin)
+
+# The stage runs D clauses inside a replay. It shares the resident's helpers, but for the system's.
+set(stage_folder ${PROJECT_SOURCE_DIR}/src/replay/script/stage)
+file(GLOB stage_sources CONFIGURE_DEPENDS ${stage_folder}/*.[cS])
+foreach(part fire memory stacks tables)
+    list(APPEND stage_sources ${PROJECT_SOURCE_DIR}/src/inject/resident/${part}.agent.c)
+endforeach()
+file(GLOB stage_inputs CONFIGURE_DEPENDS
+    ${stage_folder}/* src/replay/script/sources.h src/inject/resident/* src/runtime/*.h)
+add_custom_command(OUTPUT ${generated}/stage.elf ${generated}/stage.bin
+    COMMAND gcc -std=gnu17 -O2 -Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers
+        -D_GNU_SOURCE -DCODE_IS_UNPATCHED -U_FORTIFY_SOURCE -ffreestanding -nostdlib -static -fno-pic
+        -no-pie -mgeneral-regs-only -mstringop-strategy=loop -fno-stack-protector
+        -fcf-protection=none -fno-asynchronous-unwind-tables -ffunction-sections
+        -I${PROJECT_SOURCE_DIR}/src -Wl,--build-id=none,--gc-sections,-T,${stage_folder}/stage.ld
+        ${stage_sources} -o ${generated}/stage.elf
+    COMMAND ${CMAKE_OBJCOPY} -O binary ${generated}/stage.elf ${generated}/stage.bin
+    DEPENDS ${stage_inputs} ${agent_inputs}
+    VERBATIM)
+embed_files(replay agent_images agent_image_count ${generated}/agent.bin ${generated}/stage.bin)
+embed_files(trace recorded_libraries recorded_library_count
+    ${PROJECT_SOURCE_DIR}/src/trace/recorded/recorded.d)
 
 # The resident runs inside traced programs, at any address and whatever the direction flag says.
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU")

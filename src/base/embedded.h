@@ -31,5 +31,8 @@ extern const struct embedded_file net_objects[];
 /* One file: the image of src/inject/resident/. Defined in the inject library. */
 extern const struct embedded_file resident_images[];
 
-/* One file: the bytes of src/replay/agent/. Defined in the replay library. */
+/* The bytes of src/replay/agent/, then of src/replay/script/stage/. In the replay library. */
 extern const struct embedded_file agent_images[];
+
+/* One file: src/trace/recorded/recorded.d. Defined in the trace library. */
+extern const struct embedded_file recorded_libraries[];

@@ -254,6 +254,12 @@ static bool parse_long_flag(struct parser *parser, const char *word)
         parser->outcome = INVOKE_HELP;
     else if (strcmp(word, "--version") == 0)
         parser->outcome = INVOKE_VERSION;
+    else if (strncmp(word, REPLAY_FLAG "=", sizeof(REPLAY_FLAG)) == 0)
+        parser->request->recording = word + sizeof(REPLAY_FLAG);
+    else if (strcmp(word, REPLAY_FLAG) == 0 && *parser->next && (*parser->next)[0] != '-')
+        parser->request->recording = *parser->next++;
+    else if (strcmp(word, REPLAY_FLAG) == 0)
+        return misused(parser, REPLAY_FLAG " needs a recording; the last one is called `latest`");
     else
         return misused(parser, "unknown flag %s", word);
     return true;
@@ -328,6 +334,8 @@ static bool parse(struct parser *parser, const char *const *argv)
     if (!split_interpreter_flags(parser) || !parse_words(parser))
         return false;
     name_program(request);
+    if (request->recording && (request->targets.count || parser->product))
+        return misused(parser, REPLAY_FLAG " cannot be used with -c, -p, -h or -G");
     if (parser->outcome == INVOKE_TRACE && parser->product)
         return choose_product(parser);
     if (parser->outcome == INVOKE_TRACE && request->mode != TRACE_LIST && !request->sources.count)

@@ -3,6 +3,8 @@
 
 #include "trace/trace.h"
 
+#define REPLAY_FLAG "--replay"
+
 enum invocation {
     INVOKE_TRACE,  /* the request is ready, apart from its warner and notifier */
     INVOKE_HEADER, /* -h, with the same request */

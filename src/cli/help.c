@@ -20,6 +20,7 @@ static const char details[] =
     "Target (the first is $target; tracing stops when all have ended):\n"
     "  -c COMMAND     run a command, without a shell\n"
     "  -p PID         follow a running process\n"
+    "  --replay DIR   trace a recording of unstir record, and not the running system\n"
     "\n"
     "Output:\n"
     "  -q             print only what the program prints\n"

@@ -1,77 +1,41 @@
-/* The dtrace program: the only place that prints messages and chooses an exit status. */
+/* The dtrace program. To start quickly it lacks the replayer, and leaves --replay to unstir. */
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <string.h>
+
+#include "cli/dtrace.h"
 #include "cli/flags.h"
-#include "cli/help.h"
-#include "usdt/generate.h"
 
-#define PROGRAM "dtrace"
-#define EXIT_USAGE 2
-
-static void print_warning(void *context, const struct error *warning)
+/* It is in bin/, and we are there too or in sbin/. Returns only on failure. */
+static void become_unstir(int argc, char **argv)
 {
-    (void)context;
-    error_print(warning, PROGRAM, stderr);
+    static const char *const places[] = { "unstir", "../bin/unstir" };
+    AUTO_ARENA struct arena arena = { 0 };
+    char own[PATH_MAX] = "";
+    char **words = NEW_ARRAY(&arena, char *, (size_t)argc + 2);
+    memcpy((void *)(words + 2), (const void *)(argv + 1), (size_t)argc * sizeof(argv[0]));
+    words[0] = argv[0];
+    words[1] = arena_strdup(&arena, "dtrace");
+    const char *folder = readlink("/proc/self/exe", own, sizeof(own) - 1) > 0 ? dirname(own) : NULL;
+    for (size_t i = 0; folder && i < COUNT_OF(places); i++)
+        execv(arena_printf(&arena, "%s/%s", folder, places[i]), words);
+    execvp("unstir", words);
 }
 
-static void print_notice(void *context, const char *text)
+static bool lack_unstir(struct trace_request *request, struct arena *arena, int *exit_status,
+                        struct error *err)
 {
-    const struct options *options = context;
-    if (!options->quiet)
-        (void)fprintf(stderr, PROGRAM ": %s\n", text);
-}
-
-static bool generate(enum usdt_product product, struct trace_request *given, struct arena *arena,
-                     struct error *err)
-{
-    struct usdt_request request = {
-        .product = product,
-        .sources = given->sources.items,
-        .source_count = given->sources.count,
-        .operands = given->macro_arguments.items,
-        .operand_count = given->macro_arguments.count,
-        .options = &given->options,
-        .output_path = given->output_path,
-        .warner = { print_warning },
-    };
-    return usdt_generate(&request, arena, err);
+    (void)request, (void)arena, (void)exit_status;
+    return fail(err, NOWHERE, 0, REPLAY_FLAG " needs the program unstir, beside dtrace or in PATH");
 }
 
 int main(int argc, char **argv)
 {
-    (void)argc;
-    /* Whole lines, so that messages do not mingle with those of a traced command. */
-    (void)setvbuf(stderr, NULL, _IOLBF, 0);
-
-    AUTO_ARENA struct arena arena = { 0 };
-    struct trace_request request;
-    struct error err;
-    int status = EXIT_SUCCESS;
-    enum invocation invocation = flags_parse(&arena, (const char *const *)argv, &request, &err);
-    switch (invocation) {
-    case INVOKE_TRACE:
-        request.warner = (struct warner){ print_warning };
-        request.notifier = (struct notifier){ print_notice, &request.options };
-        if (trace_run(&request, &arena, &status, &err))
-            return status;
-        break;
-    case INVOKE_HEADER:
-    case INVOKE_OBJECT:
-        if (generate(invocation == INVOKE_HEADER ? USDT_HEADER : USDT_OBJECT, &request, &arena,
-                     &err))
-            return EXIT_SUCCESS;
-        break;
-    case INVOKE_HELP:
-        help_print_full(stdout);
-        return EXIT_SUCCESS;
-    case INVOKE_VERSION:
-        help_print_version(stdout);
-        return EXIT_SUCCESS;
-    case INVOKE_BAD_USAGE:
-        error_print(&err, PROGRAM, stderr);
-        help_print_usage(stderr);
-        return EXIT_USAGE;
-    case INVOKE_FAILED:
-        break;
-    }
-    error_print(&err, PROGRAM, stderr);
-    return EXIT_FAILURE;
+    /* Before the flags are read, since that may use up standard input. A #! line has them in one.
+     */
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+        if (argv[i][0] == '-' && strstr(argv[i], REPLAY_FLAG))
+            become_unstir(argc, argv);
+    return dtrace_main(argv, lack_unstir);
 }

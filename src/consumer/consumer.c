@@ -236,6 +236,11 @@ bool consumer_poll(struct consumer *consumer, struct error *err)
     return end_pass(consumer, err);
 }
 
+void consumer_gather(struct consumer *consumer)
+{
+    totals_move(&consumer->totals, TAKE_RUNNING);
+}
+
 bool consumer_drain(struct consumer *consumer, struct error *err)
 {
     totals_move(&consumer->totals, TAKE_STOPPED);

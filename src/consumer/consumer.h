@@ -27,10 +27,13 @@ struct shared_memory {
     struct control *control;
     struct cpu_memory *cpus;
     int64_t clock_offset_ns; /* how far monotonic_ns() is ahead of the records' timestamps */
+    const uint64_t *recorded_clock_ns; /* over a recording, it takes the clock's place */
 };
 
 static inline uint64_t probe_clock_ns(const struct shared_memory *memory)
 {
+    if (memory->recorded_clock_ns)
+        return *memory->recorded_clock_ns;
     return monotonic_ns() - (uint64_t)memory->clock_offset_ns;
 }
 
@@ -77,7 +80,11 @@ void consumer_close(struct consumer *consumer);
  */
 bool consumer_poll(struct consumer *consumer, struct error *err);
 
-/* The same, once no probe can fire: prints every record, under any policy, and holds none back. */
+/* Only empties the aggregation buffers. */
+void consumer_gather(struct consumer *consumer);
+
+/* The same as consumer_poll(), once no probe can fire: prints every record, under any policy, and
+ * holds none back. */
 bool consumer_drain(struct consumer *consumer, struct error *err);
 
 /* After END's records: prints the aggregations that no printa() has printed, and ends the output.

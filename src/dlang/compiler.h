@@ -34,6 +34,8 @@ struct compiler_host {
     struct warner warner;
     bool is_sealed; /* refuse to run cpp or read library directories, as a fuzzer needs */
     bool reads_provider_files; /* so cpp must lay headers out as the C compiler will */
+    /* Declarations that a script over a recording gets beside the usual; NULL in a live run. */
+    const struct source *recording_library;
 
     const char *const *macro_arguments; /* $0, $1... */
     size_t macro_argument_count;

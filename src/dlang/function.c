@@ -18,6 +18,8 @@ enum function_trait {
     NAMES_MODULE = 1 << 4,  /* a symbol that prints as its module */
     NAMES_ADDRESS = 1 << 5, /* a symbol that prints with its offset */
     ADAPTERS_ONLY = 1 << 6,
+    CHANGES_RUN = 1 << 7,
+    RECORDINGS_ONLY = 1 << 8,
 };
 
 /*
@@ -43,8 +45,9 @@ static const struct function {
     { "copyin", "p:az", SUBROUTINE, SUBR_COPYIN },
     { "copyinstr", "s:a|z", SUBROUTINE, SUBR_COPYINSTR },
     { "copyinto", "v:azp", SUBROUTINE, SUBR_COPYINTO },
-    { "copyout", "v:paz", SUBROUTINE, SUBR_COPYOUT, DESTRUCTIVE | IRREVERSIBLE },
-    { "copyoutstr", "v:saz", SUBROUTINE, SUBR_COPYOUTSTR, DESTRUCTIVE | IRREVERSIBLE },
+    { "copyout", "v:paz", SUBROUTINE, SUBR_COPYOUT, DESTRUCTIVE | IRREVERSIBLE | CHANGES_RUN },
+    { "copyoutstr", "v:saz", SUBROUTINE, SUBR_COPYOUTSTR,
+      DESTRUCTIVE | IRREVERSIBLE | CHANGES_RUN },
     { "strlen", "z:s", SUBROUTINE, SUBR_STRLEN },
     { "strjoin", "s:ss", SUBROUTINE, SUBR_STRJOIN },
     { "strchr", "s:sc", SUBROUTINE, SUBR_STRCHR },
@@ -114,8 +117,9 @@ static const struct function {
     { "speculate", "v:i", ACTION, ACTION_SPECULATE },
     { "commit", "v:i", ACTION, ACTION_COMMIT, IRREVERSIBLE },
     { "discard", "v:i", ACTION, ACTION_DISCARD },
-    { "raise", "v:i", ACTION, ACTION_RAISE, DESTRUCTIVE | IRREVERSIBLE },
-    { "stop", "v:", ACTION, ACTION_RAISE, DESTRUCTIVE | IRREVERSIBLE, check_stop },
+    { "raise", "v:i", ACTION, ACTION_RAISE, DESTRUCTIVE | IRREVERSIBLE | CHANGES_RUN },
+    { "stop", "v:", ACTION, ACTION_RAISE, DESTRUCTIVE | IRREVERSIBLE | CHANGES_RUN, check_stop },
+    { "breakpoint", "v:", ACTION, ACTION_RAISE, RECORDINGS_ONLY | IRREVERSIBLE, check_stop },
 
     { "count", "v:", AGGREGATING, AGG_COUNT },
     { "sum", "v:l", AGGREGATING, AGG_SUM },
@@ -129,7 +133,6 @@ static const struct function {
 
     { "panic", "BPF cannot bring the kernel down", UNSUPPORTED },
     { "chill", "BPF cannot wait in a probe", UNSUPPORTED },
-    { "breakpoint", "BPF cannot enter a kernel debugger", UNSUPPORTED },
     { "pcap", "show a packet's bytes with tracemem()", UNSUPPORTED },
     { "msgsize", "Linux has no STREAMS", UNSUPPORTED },
     { "msgdsize", "Linux has no STREAMS", UNSUPPORTED },
@@ -225,6 +228,14 @@ static bool follows_the_rules(struct compiler *c, const struct function *functio
                               struct srcpos where)
 {
     const char *name = function->name;
+    if ((function->traits & CHANGES_RUN) && c->host.recording_library)
+        return refuse(c, where, "%s() would change the run, and a recording has already happened",
+                      name);
+    if ((function->traits & RECORDINGS_ONLY) && !c->host.recording_library)
+        return refuse(c, where,
+                      "%s() is not supported: BPF cannot enter a kernel debugger; with --replay it "
+                      "opens gdb",
+                      name);
     if ((function->traits & DESTRUCTIVE) && !c->options->destructive)
         return refuse(c, where,
                       "%s() is destructive; allow it with -w or '#pragma D option destructive'",

@@ -130,6 +130,8 @@ static const struct table *index_of(struct compiler *c, enum library_space space
         index->has_scanned_embedded = true;
         for (size_t i = 0; i < dlib_file_count; i++)
             scan(c, dlib_files[i].name, dlib_files[i].bytes);
+        if (c->host.recording_library)
+            scan(c, c->host.recording_library->name, c->host.recording_library->text);
     }
     while (index->files_scanned < index->files.count) {
         const struct source *file = &index->files.items[index->files_scanned++];

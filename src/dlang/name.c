@@ -241,6 +241,8 @@ static struct expr *reject_unknown(struct compiler *c, const struct node *name)
     struct suggestion suggestion = { .wanted = name->text };
     if (c->is_probing)
         return reject(c, name->where, "unknown variable '%s'", label);
+    if (name->scope == SCOPE_GLOBAL && strcmp(name->text, "instant") == 0)
+        return reject(c, name->where, "instant names a place in a recording, so it needs --replay");
     offer_keys(&suggestion, &scope->variables[name->scope]);
     if (name->scope == SCOPE_GLOBAL) {
         offer_keys(&suggestion, &scope->symbols);

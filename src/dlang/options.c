@@ -56,6 +56,7 @@ static const struct option known_options[] = {
     { FLAG(destructive) },
     { FLAG(dispatch) },
     { FLAG(droptags) },
+    { FLAG(echo) },
     { FLAG(flowindent), .is_dynamic = true },
     { FLAG(nolibs) },
     { FLAG(noresolve) },

@@ -34,6 +34,7 @@ struct options {
     bool quiet, flowindent, destructive, defaultargs, zdefs, cpp, cpphdrs, nolibs, verbose;
     bool aggsortkey, aggsortrev, agghist, aggpack, aggzoom;
     bool dispatch;   /* system calls share one program, however few are traced */
+    bool echo;       /* a recorded program's own output is printed too */
     bool rawbytes;   /* trace() dumps strings as bytes */
     bool rawstrings; /* control characters of traced strings print as they are */
     bool temporal;   /* records print in time order across CPUs; on by default */

@@ -28,7 +28,7 @@ static const struct node *parse_alignment(const struct parser *outer, struct lex
         }
         return node;
     }
-    struct token first = peek(&p);
+    struct token first = peek_at(&p);
     bool is_alignof = token_is_word(&first, "__alignof__") || token_is_word(&first, "_Alignof");
     if (is_alignof) {
         advance(&p);

@@ -76,7 +76,7 @@ static bool parse_probe_parameters(struct parser *p, struct parameter_texts *tex
 {
     if (!expect(p, '('))
         return false;
-    if (p->token.keyword == KEYWORD_VOID && peek(p).punctuator == ')')
+    if (p->token.keyword == KEYWORD_VOID && peek_at(p).punctuator == ')')
         advance(p);
     if (consume(p, ')'))
         return true;
@@ -159,7 +159,7 @@ static bool parse_provider(struct parser *p, struct declaration *declaration)
 /* `self depth;` declares an int, as in old C. */
 static struct type_syntax *parse_base(struct parser *p, enum variable_scope scope)
 {
-    int next = peek(p).punctuator;
+    int next = peek_at(p).punctuator;
     if (scope == SCOPE_GLOBAL || p->token.kind != TOKEN_NAME || p->token.keyword ||
         (next != ';' && next != ',' && next != '['))
         return parse_specifiers(p);

@@ -158,7 +158,7 @@ static bool at_end_of_predicate(const struct parser *p)
 {
     if (!p->in_predicate || p->token.punctuator != '/')
         return false;
-    struct token next = peek(p);
+    struct token next = peek_at(p);
     return next.kind == TOKEN_END || next.punctuator == '{' || next.punctuator == ';';
 }
 

@@ -275,7 +275,7 @@ struct type_syntax *parse_specifiers(struct parser *p)
 
 static bool parse_parameters(struct parser *p, struct type_syntax *type, int closer)
 {
-    if (p->token.keyword == KEYWORD_VOID && peek(p).punctuator == closer)
+    if (p->token.keyword == KEYWORD_VOID && peek_at(p).punctuator == closer)
         advance(p);
     if (consume(p, closer))
         return true;
@@ -350,7 +350,7 @@ static bool parse_declarator_parts(struct parser *p, struct type_syntax *base,
         base = pointer;
     }
     *declarator = (struct declarator){ .where = p->token.where };
-    if (p->token.punctuator == '(' && peek(p).punctuator == '*')
+    if (p->token.punctuator == '(' && peek_at(p).punctuator == '*')
         return parse_nested_declarator(p, base, declarator);
     /* In C, `string` is a name like any other. */
     if (p->token.kind == TOKEN_NAME &&

@@ -31,7 +31,7 @@ void advance(struct parser *p)
         substitute_name(p);
 }
 
-struct token peek(const struct parser *p)
+struct token peek_at(const struct parser *p)
 {
     struct lexer ahead = p->lexer;
     return lexer_next(&ahead);
@@ -147,7 +147,7 @@ static const struct node *parse_simple_statement(struct parser *p)
         return reject(p->c, where, "D has no '%.*s': it has no loops or jumps, only if and ?:",
                       (int)p->token.length, p->token.text);
     bool has_scope = keyword == KEYWORD_SELF || keyword == KEYWORD_THIS;
-    if (keyword_begins_type(keyword) || (has_scope && peek(p).kind == TOKEN_NAME))
+    if (keyword_begins_type(keyword) || (has_scope && peek_at(p).kind == TOKEN_NAME))
         return reject(p->c, where, "declarations belong outside the clauses");
     const struct node *node = parse_expression(p);
     return node && (p->token.punctuator == '}' || expect(p, ';')) ? node : NULL;

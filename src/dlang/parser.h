@@ -32,7 +32,7 @@ struct parser {
 /* parser.c */
 
 void advance(struct parser *p);
-struct token peek(const struct parser *p);
+struct token peek_at(const struct parser *p);
 bool consume(struct parser *p, int punctuator);
 bool expect(struct parser *p, int punctuator);
 /* Reports that the current token is not `wanted`. */

@@ -143,7 +143,7 @@ enum action_kind {
     ACTION_SPECULATE,
     ACTION_COMMIT,
     ACTION_DISCARD,
-    ACTION_RAISE, /* stop() raises SIGSTOP */
+    ACTION_RAISE, /* stop() raises SIGSTOP; so does breakpoint(), the only one over a recording */
 };
 
 struct action {

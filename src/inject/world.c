@@ -66,12 +66,31 @@ static bool make_file(struct world *world, struct error *err)
     return true;
 }
 
+static bool map_file(struct world *world, int fd, uint64_t address, struct error *err)
+{
+    world->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    void *start = mmap((void *)address, world->size, PROT_READ | PROT_WRITE,
+                       MAP_SHARED | MAP_FIXED_NOREPLACE, world->fd, 0);
+    if (start == MAP_FAILED)
+        return fail(err, NOWHERE, errno, "cannot map %lu MiB of shared memory for the script",
+                    world->size / MIB);
+    world->start = start;
+    return true;
+}
+
 struct world *world_create(const struct image *image, struct error *err)
+{
+    return world_create_in(image, -1, 0, err);
+}
+
+struct world *world_create_in(const struct image *image, int fd, uint64_t address,
+                              struct error *err)
 {
     struct world *world = must_calloc(1, sizeof(*world));
     world->image = image;
     lay_out(world);
-    if (!make_file(world, err)) {
+    if (!(fd < 0 ? make_file(world, err) : map_file(world, fd, address, err))) {
         world_close(world);
         return NULL;
     }

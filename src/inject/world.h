@@ -30,6 +30,9 @@ struct world {
 
 /* With the script's constants in it. NULL on failure. */
 struct world *world_create(const struct image *image, struct error *err);
+/* The same at the start of a file that is large enough, and at a fixed address. */
+struct world *world_create_in(const struct image *image, int fd, uint64_t address,
+                              struct error *err);
 /* Accepts NULL. */
 void world_close(struct world *world);
 

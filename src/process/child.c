@@ -249,18 +249,21 @@ bool child_has_ended(struct child *child)
     return child->has_ended;
 }
 
-const char *child_describe_end(const struct child *child, struct arena *arena)
+const char *describe_end(struct arena *arena, pid_t pid, int status)
 {
-    int status = child->wait_status;
     if (WIFSIGNALED(status)) {
         const char *name = sigabbrev_np(WTERMSIG(status));
-        return name ? arena_printf(arena, "pid %d terminated by SIG%s", child->pid, name)
-                    : arena_printf(arena, "pid %d terminated by signal %d", child->pid,
-                                   WTERMSIG(status));
+        return name ? arena_printf(arena, "pid %d terminated by SIG%s", pid, name)
+                    : arena_printf(arena, "pid %d terminated by signal %d", pid, WTERMSIG(status));
     }
     if (WEXITSTATUS(status) != 0)
-        return arena_printf(arena, "pid %d exited with status %d", child->pid, WEXITSTATUS(status));
-    return arena_printf(arena, "pid %d has exited", child->pid);
+        return arena_printf(arena, "pid %d exited with status %d", pid, WEXITSTATUS(status));
+    return arena_printf(arena, "pid %d has exited", pid);
+}
+
+const char *child_describe_end(const struct child *child, struct arena *arena)
+{
+    return describe_end(arena, child->pid, child->wait_status);
 }
 
 void child_close(struct child *child)

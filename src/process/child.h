@@ -58,6 +58,8 @@ bool child_has_ended(struct child *child);
  * SIGSEGV". The text is in the arena.
  */
 const char *child_describe_end(const struct child *child, struct arena *arena);
+/* The same for any process, from its wait status. */
+const char *describe_end(struct arena *arena, pid_t pid, int status);
 
 /* Kills and reaps a command that still runs, and frees the child. Accepts NULL. */
 void child_close(struct child *child);

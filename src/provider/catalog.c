@@ -5,6 +5,7 @@
 #include "kernel/tracefs.h"
 #include "provider/absent.h"
 #include "provider/hooks.h"
+#include "provider/recorded.h"
 #include "provider/user/probes.h"
 
 /* In the order of their ids. The choice of sites for system calls depends on those before it. */
@@ -28,6 +29,19 @@ static const struct provider *const providers[] = {
     &rawfbt_provider,
 };
 
+static const struct provider *const recorded_providers[] = {
+    &dtrace_provider,        &profile_provider, &syscall_provider,
+    &recorded_proc_provider, &watch_provider,
+};
+
+/* NULL past the last. */
+static const struct provider *provider_at(const struct catalog *catalog, size_t index)
+{
+    if (catalog->recording)
+        return index < COUNT_OF(recorded_providers) ? recorded_providers[index] : NULL;
+    return index < COUNT_OF(providers) ? providers[index] : NULL;
+}
+
 struct catalog *catalog_open(struct arena *arena, struct kernel_types *types,
                              const struct options *options, struct warner warner)
 {
@@ -46,6 +60,13 @@ void catalog_set_targets(struct catalog *catalog, child_list targets, enum proce
 {
     catalog->targets = targets;
     catalog->process_reach = reach;
+}
+
+void catalog_set_recording(struct catalog *catalog, const struct census *recording)
+{
+    catalog->recording = recording;
+    catalog->user = user_probes_open(catalog->warner, (child_list){ 0 }, catalog->process_reach);
+    user_probes_set_recording(catalog->user, recording);
 }
 
 struct user_probes *catalog_user_probes(const struct catalog *catalog)
@@ -133,12 +154,10 @@ static bool match_names(struct catalog *catalog, const struct search *search, st
 {
     struct search own = *search;
     own.earlier_matches = search->matches->count;
-    for (size_t i = 0; i < COUNT_OF(providers); i++) {
-        own.provider = providers[i];
-        if (part_matches(&own, PROBE_PROVIDER, own.provider->name) &&
+    for (size_t i = 0; (own.provider = provider_at(catalog, i)); i++)
+        if (own.provider->match && part_matches(&own, PROBE_PROVIDER, own.provider->name) &&
             !own.provider->match(catalog, &own, err))
             return false;
-    }
     return true;
 }
 
@@ -166,6 +185,8 @@ static bool match_anywhere(struct catalog *catalog, const struct search *search,
 {
     const char *provider = search->description->parts[PROBE_PROVIDER];
     size_t before = search->matches->count;
+    if (names_watch(provider) && catalog->recording && !match_watches(catalog, search, err))
+        return false;
     if (!match_names(catalog, search, err))
         return false;
     if (search->matches->count > before || catalog->excuse ||
@@ -174,12 +195,38 @@ static bool match_anywhere(struct catalog *catalog, const struct search *search,
     return match_in_processes(catalog, search, err);
 }
 
+/* The functions of a recorded command, and its variables. */
+static bool list_target(struct catalog *catalog, probe_list *all, struct error *err)
+{
+    static const char *const kinds[][2] = { { "pid", "entry" },
+                                            { "pid", "return" },
+                                            { "watch", "" } };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        const char *provider = arena_printf(catalog->arena, "%s%d", kinds[i][0],
+                                            catalog->recording->processes.items[0]->pid);
+        struct probe_description *description = NEW(catalog->arena, struct probe_description);
+        *description = (struct probe_description){ { provider, "", "", kinds[i][1] }, provider };
+        if (!match_anywhere(catalog, &(struct search){ description, NOWHERE, all }, err))
+            return false;
+    }
+    return true;
+}
+
 bool catalog_list(struct catalog *catalog, probe_list *all, struct error *err)
 {
     static const struct probe_description everything = { { "", "", "", "" }, "" };
     return list_within(catalog, REACH_ALL, all, err) &&
+           (!catalog->recording || list_target(catalog, all, err)) &&
            (catalog->process_reach != PROCESSES_LISTED ||
             match_in_processes(catalog, &(struct search){ &everything, NOWHERE, all }, err));
+}
+
+static bool is_only_live(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(recorded_providers); i++)
+        if (strcmp(recorded_providers[i]->name, name) == 0)
+            return false;
+    return catalog_has_provider(name);
 }
 
 bool catalog_match(struct catalog *catalog, const struct probe_description *description,
@@ -187,6 +234,12 @@ bool catalog_match(struct catalog *catalog, const struct probe_description *desc
 {
     const char *provider = description->parts[PROBE_PROVIDER];
     const char *absence = provider_absence(provider);
+    if (catalog->recording && is_only_live(provider)) {
+        absence =
+            "a recording holds nothing of the kernel's; its providers are " RECORDED_PROVIDERS;
+        if (!catalog->options->zdefs)
+            return fail(err, where, 0, "the %s provider needs a live run: %s", provider, absence);
+    }
     if (absence && !catalog->options->zdefs)
         return fail(err, where, 0, "there is no %s provider: %s", provider, absence);
 
@@ -234,6 +287,8 @@ const char *catalog_suggest(struct catalog *catalog, const struct probe_descript
 const char *catalog_hint(struct catalog *catalog, const struct probe_description *description)
 {
     const char *provider = description->parts[PROBE_PROVIDER];
+    if (names_watch(provider) && !catalog->recording)
+        return "the watch provider needs a recording; see --replay";
     const char *suggestion = names_process(provider) ? NULL : catalog_suggest(catalog, description);
     if (suggestion)
         return arena_printf(catalog->arena, "did you mean '%s'?", suggestion);
@@ -303,12 +358,13 @@ void add_to_site(struct catalog *catalog, struct site *site, const struct probe 
 bool catalog_plan(struct catalog *catalog, const enabled_list *enabled, site_list *sites,
                   struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(providers); i++) {
+    const struct provider *provider;
+    for (size_t i = 0; (provider = provider_at(catalog, i)); i++) {
         enabled_list own = { 0 };
         VEC_EACH (one, enabled)
-            if (provided(one->probe)->provider == providers[i])
+            if (provided(one->probe)->provider == provider)
                 VEC_PUSH(catalog->arena, &own, *one);
-        if (own.count && !providers[i]->plan(catalog, &own, sites, err))
+        if (own.count && !provider->plan(catalog, &own, sites, err))
             return false;
     }
     return true;

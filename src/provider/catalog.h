@@ -10,6 +10,8 @@
 #include "codegen/codegen.h"
 #include "kernel/event.h"
 #include "process/child.h"
+#include "replay/script/census.h"
+#include "replay/script/sources.h"
 
 /* Probes inside processes have ids from here on, and no sites: see provider/user/probes.h. */
 #define FIRST_USER_ID 900000
@@ -20,10 +22,11 @@ struct site {
     enum firing_role role;
     struct event event;
     struct event_access access;
-    const char *adapter;     /* as compiler_check_adapter() takes it; may be NULL */
-    bool is_silent;          /* the adapter keeps state for the probes, but does not fire them */
-    bool may_sleep;          /* some kernels let its programs wait for a page of the process */
-    bool forbids_allocation; /* the event may come from inside the kernel's memory allocator */
+    enum script_source source; /* in place of the event, in a recording */
+    const char *adapter;       /* as compiler_check_adapter() takes it; may be NULL */
+    bool is_silent;            /* the adapter keeps state for the probes, but does not fire them */
+    bool may_sleep;            /* some kernels let its programs wait for a page of the process */
+    bool forbids_allocation;   /* the event may come from inside the kernel's memory allocator */
     struct probe_signature event_signature;
     VEC(struct selectable) probes;
 };
@@ -53,6 +56,9 @@ enum process_reach {
 
 /* The processes of -c and -p. A command is run up to its own code if a description needs that. */
 void catalog_set_targets(struct catalog *catalog, child_list targets, enum process_reach reach);
+
+/* From now on the probes are those of the recording, and of no process that runs. */
+void catalog_set_recording(struct catalog *catalog, const struct census *recording);
 
 /* NULL until a description has looked into a process. */
 struct user_probes *catalog_user_probes(const struct catalog *catalog);

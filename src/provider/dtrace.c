@@ -40,6 +40,7 @@ static bool plan(struct catalog *catalog, const enabled_list *enabled, site_list
         struct site *site =
             add_site(catalog, sites, (struct event){ EVENT_REQUEST, "the tracer's own thread" });
         site->role = one->probe->id == PROBE_ID_BEGIN ? FIRING_BEGIN : FIRING_END;
+        site->source = one->probe->id == PROBE_ID_BEGIN ? SCRIPT_BEGIN : SCRIPT_END;
         site->access.is_rare = true;
         add_to_site(catalog, site, one->probe, 0);
     }

@@ -2,7 +2,7 @@
 #include <asm/ptrace.h>
 #include <string.h>
 
-#include "provider/provider.h"
+#include "provider/recorded.h"
 #include "types/construct.h"
 
 #define SHORTEST_INTERVAL_NS 50000
@@ -67,6 +67,10 @@ static bool plan(struct catalog *catalog, const enabled_list *enabled, site_list
                  struct error *err)
 {
     (void)err;
+    if (catalog->recording) {
+        plan_in_order(catalog, enabled, sites, SCRIPT_TIMER);
+        return true;
+    }
     int chosen_cpu =
         catalog->options->cpu == OPTION_ANY_CPU ? EVERY_CPU : (int)catalog->options->cpu;
     VEC_EACH (one, enabled) {

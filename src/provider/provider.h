@@ -21,7 +21,8 @@ enum first_probe_id {
     FIRST_LOCKSTAT_ID = 3400,
     FIRST_SDT_ID = 4000,
     FIRST_RAWTP_ID = 12000,
-    FIRST_FBT_ID = 20000, /* rawfbt's lie among them */
+    FIRST_FBT_ID = 20000,          /* rawfbt's lie among them */
+    FIRST_WATCH_ID = FIRST_FBT_ID, /* only a recording has these, and it has no fbt */
 };
 
 struct provided_probe {
@@ -47,6 +48,8 @@ struct catalog {
     struct syscall_names *syscall_names;
     struct trace_event_list *trace_events;
     struct function_list *functions;
+    const struct census *recording; /* NULL in a live run */
+    struct table watches;
     child_list targets;
     enum process_reach process_reach;
     struct user_probes *user;

@@ -130,7 +130,7 @@ static bool find_number(const struct catalog *catalog, const char *name, uint32_
 
 void seek_new_syscalls(struct catalog *catalog)
 {
-    if (catalog->syscall_names)
+    if (catalog->syscall_names || catalog->recording)
         return;
     catalog->syscall_names = NEW(catalog->arena, struct syscall_names);
     int events = catalog_events(catalog);

@@ -4,6 +4,7 @@
 
 #include "kernel/tracefs.h"
 #include "provider/hooks.h"
+#include "provider/recorded.h"
 #include "provider/syscall_names.h"
 #include "provider/syscall_views.h"
 
@@ -125,7 +126,7 @@ static bool plan_own_event(struct catalog *catalog, uint32_t number, bool at_ret
 static bool prefers_own_events(const struct syscall_plan *plan, const site_list *sites)
 {
     /* Linux 6.1 gives these events the process's registers, from which it finds no kernel stack. */
-    if (plan->reads_stack)
+    if (plan->reads_stack || plan->catalog->recording)
         return false;
     /* The kernel skips a timer interrupt's program while a trace event's is running. */
     VEC_EACH (site, sites)
@@ -152,6 +153,12 @@ static bool plan_own_events(const struct syscall_plan *plan, site_list *sites)
 static struct site *add_dispatcher(struct catalog *catalog, bool at_return, site_list *sites,
                                    struct error *err)
 {
+    if (catalog->recording) {
+        struct site *site =
+            add_recorded_site(catalog, sites, at_return ? SCRIPT_CALL_RETURN : SCRIPT_CALL_ENTRY);
+        site->adapter = at_return ? RESULT : NULL;
+        return site;
+    }
     struct site *site = add_site(catalog, sites, (struct event){ 0 });
     if (!plan_raw_tracepoint(catalog, at_return ? "sys_exit" : "sys_enter", site, err))
         return NULL;

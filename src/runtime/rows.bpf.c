@@ -36,20 +36,10 @@ ROUTINE rt_extend_operand(uint64_t bytes, uint64_t offset)
     return operand_extended(bytes, in_rows(offset));
 }
 
-INLINE bool is_taken(uint64_t flags, uint64_t condition)
-{
-    uint64_t carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
-    uint64_t sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
-    /* In the order of x86's condition codes, each of which is followed by its opposite. */
-    uint64_t truths = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
-                      parity << 5 | less << 6 | (less | zero) << 7;
-    return (truths >> (condition >> 1 & 7) ^ condition) & 1;
-}
-
 INLINE bool leaves_function(uint64_t registers, const struct probe_row *row)
 {
     if (row->guard == ROW_IF_TAKEN)
-        return is_taken(register_value(registers, ROW_FLAGS), row->condition);
+        return branch_is_taken(register_value(registers, ROW_FLAGS), row->condition);
     const struct row_operand *operand = in_rows(row->target);
     uint64_t target = operand_sum(registers, operand);
     /* A page that is not in memory yet holds a table of constants, which is a switch's. */

@@ -158,6 +158,22 @@ bool modules_open(struct modules *modules, const struct region *region, pid_t pi
     return module->state != MODULE_NOT_ELF;
 }
 
+struct module *modules_add_file(struct modules *modules, const char *path, int fd)
+{
+    struct module *module = add_module(modules, path);
+    struct error err;
+    struct stat status = { 0 };
+    fstat(fd, &status);
+    module->modified = status.st_mtim;
+    module->file = elf_file_open(fd, module->path, -1, modules->warner, &err);
+    module->state = module->file ? MODULE_ELF : MODULE_UNUSABLE;
+    if (module->file)
+        module->table = TABLE_PENDING;
+    else
+        warn_at(modules->warner, NOWHERE, "%s; its code gets no names", err.text);
+    return module;
+}
+
 static bool find_bias(const struct region *region, uint64_t *bias)
 {
     const struct elf_file *file = region->module->file;

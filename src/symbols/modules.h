@@ -36,6 +36,9 @@ struct region modules_region(struct modules *modules, const struct mapping *mapp
 /* Opens the region's file through a process that maps it. False if the code is a JIT compiler's. */
 bool modules_open(struct modules *modules, const struct region *region, pid_t pid);
 
+/* For a file of a recording, whose descriptor it takes over. */
+struct module *modules_add_file(struct modules *modules, const char *path, int fd);
+
 /* What stands for all of a process's anonymous code. */
 struct module *modules_add_jit(struct modules *modules, pid_t pid);
 

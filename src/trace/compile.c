@@ -69,7 +69,10 @@ bool compile_sources(struct run *run, struct error *err)
         .macro_arguments = request->macro_arguments.items,
         .macro_argument_count = request->macro_arguments.count,
         .target_pid = run->children.count ? child_pid(run->children.items[0]) : 0,
+        .recording_library = run->recording_library,
     };
+    if (run->recording)
+        run->compiler_host.target_pid = run->recording->processes.items[0]->pid;
     run->compiler = compiler_create(run->arena, &run->compiler_host, run->options);
     VEC_EACH (source, &request->sources)
         if (!compiler_add(run->compiler, source, err))

@@ -38,7 +38,7 @@ static void notify(const struct run *run, const char *text)
     run->request->notifier.notify(run->request->notifier.context, text);
 }
 
-static void report_matches(const struct run *run)
+void report_matches(const struct run *run)
 {
     for (size_t i = 0; i < run->request->sources.count; i++) {
         const struct source *source = &run->request->sources.items[i];

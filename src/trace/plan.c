@@ -192,5 +192,7 @@ bool plan_firings(struct run *run, struct error *err)
     VEC_EACH (clause, &run->program->clauses)
         enable_clause(&planner, *clause);
     drop_idle_firings(run);
+    if (run->recording)
+        return run->plan_recorded_hooks(run, err) && generate_code(&planner, &handler->firing, err);
     return plan_until_lodged(&planner, &handler->firing, err);
 }

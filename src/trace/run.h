@@ -37,6 +37,11 @@ struct run {
     child_list children;
     bool is_privileged; /* without that, nothing runs in the kernel */
 
+    /* recorded/: these are set only for a run over a recording. */
+    const struct census *recording;
+    const struct source *recording_library;
+    bool (*plan_recorded_hooks)(struct run *run, struct error *err);
+
     /* compile.c */
     struct compiler_host compiler_host;
     struct compiler *compiler;
@@ -111,6 +116,11 @@ void native_close(struct run *run);
 
 /* From here on, SIGINT and SIGTERM wait for follow_probes(). */
 void hold_stop_signals(void);
+
+/* Says on standard error how many probes each source has matched. */
+void report_matches(const struct run *run);
+/* Fails if the output format cannot show what the script records. */
+bool check_format(const struct run *run, struct error *err);
 
 /* -v, after plan_firings(). */
 void explain_plan(const struct run *run);

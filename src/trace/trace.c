@@ -17,7 +17,7 @@ static struct child *start_command(const struct run *run, const char *command, s
     return child;
 }
 
-static bool check_format(const struct run *run, struct error *err)
+bool check_format(const struct run *run, struct error *err)
 {
     enum output_format format = run->options->oformat;
     if ((format == OUTPUT_FOLDED || format == OUTPUT_FLAMEGRAPH) &&

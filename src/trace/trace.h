@@ -33,6 +33,8 @@ struct trace_request {
     VEC(const char *) macro_arguments; /* $0, $1...; never empty */
     VEC(struct trace_target) targets;  /* in the order given; the first is $target */
 
+    const char *recording; /* --replay; NULL for a live run */
+
     /* The defaults with every flag applied. Pragmas and setopt() go on to change it. */
     struct options options;
     /*
@@ -55,3 +57,10 @@ struct trace_request {
  */
 bool trace_run(struct trace_request *request, struct arena *arena, int *exit_status,
                struct error *err);
+
+/*
+ * The same over request->recording. If the script calls breakpoint(), *breakpoint is then set to
+ * that instant. Only `unstir` links this, for it takes the replayer and its libraries.
+ */
+bool trace_recording(struct trace_request *request, struct arena *arena, int *exit_status,
+                     const char **breakpoint, struct error *err);

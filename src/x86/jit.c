@@ -429,6 +429,13 @@ static void translate_atomic(struct translator *t, const struct bpf_insn *insn)
 {
     unsigned width = BPF_SIZE(insn->code) == BPF_DW ? WITH_64_BITS : 0;
     unsigned opcode = group_opcode(selectors[ROW(insn->imm)]);
+    if (insn->imm == BPF_XCHG && t->input->is_alone) {
+        /* xchg locks whether it is asked to or not. */
+        address(t, width | OP_LOAD, SPARE, insn->dst_reg, insn->off);
+        address(t, width | OP_STORE, homes[insn->src_reg], insn->dst_reg, insn->off);
+        move(&t->out, WITH_64_BITS, homes[insn->src_reg], SPARE);
+        return;
+    }
     if (insn->imm == BPF_XCHG) {
         opcode = OP_XCHG;
     } else if (insn->imm == BPF_CMPXCHG) {
@@ -439,8 +446,8 @@ static void translate_atomic(struct translator *t, const struct bpf_insn *insn)
         fetch_and_combine(t, insn, width);
         return;
     }
-    address(t, WITH_LOCK | width | opcode, readable(t, insn->src_reg, SPARE), insn->dst_reg,
-            insn->off);
+    address(t, (t->input->is_alone ? 0 : WITH_LOCK) | width | opcode,
+            readable(t, insn->src_reg, SPARE), insn->dst_reg, insn->off);
     /* A cmpxchg that succeeds does not write eax, and so leaves the high half. */
     if (insn->imm == BPF_CMPXCHG)
         move(&t->out, width, RAX, RAX);

@@ -32,6 +32,7 @@ struct jit_input {
     size_t map_count;
     const uint64_t *helpers; /* addresses, by number; 0 if there is none */
     size_t helper_count;
+    bool is_alone; /* nothing else touches its memory while it runs, so it needs no locks */
 };
 
 struct jit_code {

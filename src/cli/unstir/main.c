@@ -1,6 +1,7 @@
 /* The unstir program: everything that is not a run of dtrace, as subcommands. */
 #include <string.h>
 
+#include "cli/dtrace.h"
 #include "cli/help.h"
 #include "cli/net.h"
 #include "cli/recordings.h"
@@ -32,6 +33,8 @@ static const struct command {
     { "net", "", "", NULL, "run or inspect a virtual network's packet engine", net_main },
     { "record", "", "", NULL, "run a command, and record it", record_main },
     { "replay", "", "", NULL, "run a recording again, exactly", replay_main },
+    { "dtrace", "", "", NULL, "the same as dtrace(8), which runs this for --replay",
+      dtrace_with_replay_main },
     { "ls", "", "", NULL, "list recordings", ls_main },
     { "ps", "", "", NULL, "list the processes of a recording", ps_main },
     { "dump", "", "", NULL, "list the events of a recording", dump_main },

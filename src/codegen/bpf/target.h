@@ -45,6 +45,7 @@ struct event_access {
     /* It fires too seldom for faster code to repay reading BTF. */
     bool is_rare;
     bool is_native;    /* it runs as x86-64, in a process: see runtime/native.h */
+    bool has_weight;   /* argument 1 says how many firings this one stands for, to count() */
     bool is_interrupt; /* its stack is that of the code that it interrupted */
     bool is_function;  /* it enters or leaves one */
     bool is_shared;    /* perf passes it on to other listeners only if the program returns 1 */

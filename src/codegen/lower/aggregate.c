@@ -287,6 +287,8 @@ void lower_aggregate(struct lower *l, const struct expr *expr)
     struct held held = hold(l, value);
     struct ir_value increment = optional_operand(l, expr, key_count + 1, 1);
     value = release(l, held);
+    if (aggregation->function == AGG_COUNT && l->firing->event.has_weight)
+        increment = ir_get(l->ir, IR_ARGUMENT, 1);
 
     ir_label done = ir_new_label(l->ir);
     struct target target = active_half(l, done);

@@ -22,10 +22,12 @@ WALKER bool walker_read(struct walk_place *place, void *to, uint64_t size, uint6
     }
     if (!read_memory(place->firing, to, size, address))
         return false;
+#ifndef CODE_IS_UNPATCHED
     /* A guess at the frame goes by the probed instruction, and knows the kernel's way to hide it.
      */
     if (address == place->firing->registers[ROW_RIP] && *(uint8_t *)to != NOP)
         *(uint8_t *)to = BREAKPOINT;
+#endif
     return true;
 }
 

@@ -118,6 +118,8 @@ static void want_gates(struct user_probes *user, const struct interest *interest
 
 static bool is_target(const struct user_probes *user, pid_t pid)
 {
+    if (user->files.recording)
+        return pid == user->files.recording->processes.items[0]->pid;
     VEC_EACH (child, &user->targets)
         if (child_pid(*child) == pid)
             return true;
@@ -166,8 +168,8 @@ static bool match_in_one(struct attempt attempt, const char **hint)
 {
     struct user_probes *user = attempt.user;
     struct interest *interest = attempt.interest;
-    interest->pidfd = open_pidfd(interest->pid);
-    if (interest->pidfd < 0)
+    interest->pidfd = user->files.recording ? -1 : open_pidfd(interest->pid);
+    if (interest->pidfd < 0 && !user->files.recording)
         return fail(attempt.err, NOWHERE, errno == EINVAL ? ESRCH : errno,
                     "failed to grab pid %d for %s", interest->pid, interest->description->text);
     /* The kernel would accept the probes, and then look for that thread's memory in vain. */
@@ -188,6 +190,10 @@ static bool match_in_one(struct attempt attempt, const char **hint)
         interest->is_for_functions && !is_glob(interest->description->parts[PROBE_FUNCTION])
             ? suggest_function(user, interest->description, process)
             : NULL;
+    if (user->files.recording) {
+        *hint = suggestion ? arena_printf(attempt.arena, "did you mean '%s'?", suggestion) : NULL;
+        return true;
+    }
     *hint = arena_printf(attempt.arena, "%s%s%sif pid %d loads it later, use -Z%s",
                          suggestion ? "did you mean '" : "", suggestion ? suggestion : "",
                          suggestion ? "'? Or " : "", interest->pid,
@@ -206,6 +212,9 @@ static bool match_in_all(struct attempt attempt, const char **hint)
     if (attempt.user->reach == PROCESSES_AT_HAND)
         VEC_EACH (child, &attempt.user->targets)
             VEC_PUSH(attempt.arena, &pids, child_pid(*child));
+    if (attempt.user->files.recording)
+        VEC_EACH (process, &attempt.user->files.recording->processes)
+            VEC_PUSH(attempt.arena, &pids, (*process)->pid);
     if (!pids.count)
         pids = running_pids(attempt.arena);
     VEC_EACH (pid, &pids) {
@@ -218,7 +227,7 @@ static bool match_in_all(struct attempt attempt, const char **hint)
     const char *provider = attempt.interest->description->parts[PROBE_PROVIDER];
     if (strcmp(provider, "pid*") == 0)
         *hint = "the pid provider needs one process, as in pid$target";
-    else if (provider[0])
+    else if (provider[0] && !attempt.user->files.recording)
         *hint = "no running process has it; to wait for one that starts later, use -Z";
     return true;
 }
@@ -238,7 +247,7 @@ bool user_probes_match(struct user_probes *user, const struct probe_description 
         if (interest.pid == EVERY_PROCESS)
             return fail(err, NOWHERE, 0, "%s names no process; $target is 0 without -c or -p",
                         provider);
-        if (interest.pid == getpid())
+        if (interest.pid == getpid() && !user->files.recording)
             return fail(err, NOWHERE, 0, "dtrace cannot put probes in itself");
     }
     VEC_PUSH(&user->arena, &user->interests, interest);

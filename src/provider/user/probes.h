@@ -54,6 +54,8 @@ struct user_probes;
 
 struct user_probes *user_probes_open(struct warner warner, child_list targets,
                                      enum process_reach reach);
+/* Its processes take the place of those that run. */
+void user_probes_set_recording(struct user_probes *user, const struct census *recording);
 /* Accepts NULL. */
 void user_probes_close(struct user_probes *user);
 

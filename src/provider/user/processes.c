@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <link.h>
@@ -28,8 +29,9 @@ static void read_file(struct user_files *files, struct user_file *file, int fd, 
 {
     struct error err;
     const char *path = arena_strdup(files->arena, mapping->path);
-    file->name = strrchr(path, '/') + 1;
-    file->elf = elf_file_open(fd, path, maps_open_root(pid), files->warner, &err);
+    file->name = basename(path);
+    file->elf =
+        elf_file_open(fd, path, file->recorded ? -1 : maps_open_root(pid), files->warner, &err);
     file->is_unreadable = !file->elf && choice != FILES_WITH_NOTES;
     if (file->is_unreadable)
         warn_at(files->warner, NOWHERE, "%s, so it has no probes", err.text);
@@ -89,11 +91,44 @@ static bool holds(const struct mappings *mappings, const struct mapping *mapping
     return holder && memcmp(&holder->file, &mapping->file, sizeof(mapping->file)) == 0;
 }
 
+static struct user_file *recorded_file(struct user_files *files, const struct census_file *recorded)
+{
+    struct table_entry *entry =
+        table_slot(files->arena, &files->by_identity, &recorded->id, sizeof(recorded->id));
+    if (entry->value)
+        return entry->value;
+    struct user_file *file = entry->value = NEW(files->arena, struct user_file);
+    file->recorded = recorded;
+    read_file(files, file, fcntl(recorded->fd, F_DUPFD_CLOEXEC, 0), 0,
+              &(struct mapping){ .path = recorded->path }, ALL_FILES);
+    return file;
+}
+
+/* Gives all that the process ever mapped. */
+static bool read_recorded(struct user_files *files, struct arena *arena,
+                          struct user_process *process, struct error *err)
+{
+    const struct census_process *recorded = census_process(files->recording, process->pid);
+    if (!recorded)
+        return fail(err, NOWHERE, 0, "the recording has no process %d; `unstir ps` lists them",
+                    process->pid);
+    VEC_EACH (code, &recorded->codes) {
+        struct loaded_file loaded = { recorded_file(files, code->file), 0, code->is_program,
+                                      code->is_loader };
+        if (loaded.file->elf &&
+            elf_file_bias(loaded.file->elf, code->start, code->offset, &loaded.bias))
+            VEC_PUSH(arena, &process->files, loaded);
+    }
+    return true;
+}
+
 bool user_process_read(struct user_files *files, struct arena *arena, pid_t pid,
                        enum file_choice choice, struct user_process *process, struct error *err)
 {
     struct mappings mappings;
     *process = (struct user_process){ pid };
+    if (files->recording)
+        return read_recorded(files, arena, process, err);
     if (!maps_read(arena, pid, &mappings, err))
         return false;
     uint64_t entry = mappings.count ? maps_auxiliary_value(pid, AT_ENTRY) : 0;

@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "process/child.h"
 #include "process/maps.h"
+#include "replay/script/census.h"
 #include "symbols/usdt.h"
 
 /* What the dynamic loader calls before and after it maps anything. */
@@ -13,7 +14,8 @@ struct user_file {
     struct elf_file *elf; /* NULL if it cannot be read, or was closed as being of no interest */
     const char *name;     /* without its directory */
     struct usdt_sites notes;
-    const char **shown_names; /* by symbol, each demangled when first asked for */
+    const char **shown_names;           /* by symbol, each demangled when first asked for */
+    const struct census_file *recorded; /* NULL in a live run */
 
     /* Private. */
     bool is_unreadable;
@@ -42,6 +44,7 @@ struct user_files {
     struct arena *arena;
     struct warner warner;
     struct table by_identity;
+    const struct census *recording; /* or NULL */
     uint64_t round; /* raise it when time has passed, since inode numbers get used again */
 };
 

@@ -26,6 +26,11 @@ struct user_probes *user_probes_open(struct warner warner, child_list targets,
     return user;
 }
 
+void user_probes_set_recording(struct user_probes *user, const struct census *recording)
+{
+    user->files.recording = recording;
+}
+
 void user_probes_close(struct user_probes *user)
 {
     if (!user)

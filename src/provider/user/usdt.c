@@ -165,7 +165,8 @@ static struct packet_sites *packet_sites_of(const struct attempt *attempt)
 bool match_packet_sites(const struct attempt *attempt)
 {
     const struct usdt_site *marker = note_named(attempt, KERNEL_SITES_PROBE);
-    if (!marker || !names_packet_path(attempt->interest->description))
+    if (!marker || attempt->user->files.recording ||
+        !names_packet_path(attempt->interest->description))
         return true;
     attempt->interest->has_packet_owner = true;
     VEC_EACH (note, &attempt->loaded->file->notes)

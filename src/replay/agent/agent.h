@@ -123,12 +123,16 @@ struct watched_ranges {
     struct watched_range items[32];
 };
 
+/* Sees each event that the agent replays: before its effects, and after them with the next. */
+typedef void agent_observer(const struct event *event, const struct event *next);
+
 struct agent_config {
     uint64_t xcr0;
     uint32_t cpu_number, cpuid_count;
     struct cpuid_row cpuid[CPUID_ROW_LIMIT];
     uint8_t xsave_masks[256]; /* each byte, less the components that are hidden */
     struct agent_rule rules[SYSCALL_COUNT];
+    agent_observer *observer; /* or NULL */
     /* Files whose use the supervisor must see. */
     uint64_t proc_device;
     struct {

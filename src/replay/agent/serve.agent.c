@@ -199,6 +199,8 @@ static bool replay_exit(const struct exit *exit, uint64_t *result)
     if (difference || (event->kind == EVENT_SYSCALL) != (exit->kind == EXIT_SYSCALL))
         return false;
 
+    if (CONFIG->observer)
+        CONFIG->observer(event, NULL);
     *result = event->result;
     uint32_t at = orders->events_at + (uint32_t)sizeof(struct event_item);
     while (at < orders->events_end) {
@@ -211,6 +213,8 @@ static bool replay_exit(const struct exit *exit, uint64_t *result)
     }
     /* Last, so that the supervisor can take over an event whose write faults. */
     orders->events_at = at;
+    if (CONFIG->observer)
+        CONFIG->observer(event, &((const struct event_item *)(EVENTS + at))->event);
     return true;
 }
 

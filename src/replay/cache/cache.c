@@ -90,6 +90,11 @@ struct agent_config *cache_config(struct cache *cache)
     return cache_at(cache, AGENT_CONFIG);
 }
 
+void cache_instrument(struct cache *cache, struct instrument instrument)
+{
+    cache->instrument = instrument;
+}
+
 static bool is_nearly_full(const struct x86_code *code)
 {
     return code->capacity - code->size < HEADROOM;

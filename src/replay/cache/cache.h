@@ -53,6 +53,20 @@ struct agent_config *cache_config(struct cache *cache);
  */
 uint64_t cache_make_room(struct cache *cache);
 
+struct x86_code;
+
+/*
+ * May put code before the translation of an instruction. The code must leave every register and
+ * flag as it was, and count no tick.
+ */
+struct instrument {
+    void (*emit)(void *context, struct x86_code *code, const struct x86_instruction *instruction);
+    void *context;
+};
+
+/* Call it before anything is translated. */
+void cache_instrument(struct cache *cache, struct instrument instrument);
+
 /* NULL if there is no memory for it. */
 struct region *cache_region(struct cache *cache, struct region_key key);
 /* Its index in ACTIVE_REGIONS. */

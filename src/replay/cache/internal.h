@@ -21,7 +21,7 @@ enum piece_kind {
     PIECE_PLAIN = X86_REGISTER_COUNT,
     PIECE_XSAVE, /* borrows rax, rcx and rdx */
     PIECE_TRAP,  /* its signal comes after it */
-    PIECE_CHECK, /* compares the source of the next few pieces */
+    PIECE_CHECK, /* compares the source of the next few pieces, or is an instrument's */
     PIECE_GLUE,
 };
 
@@ -60,6 +60,7 @@ struct cache {
     int segment;
     uint8_t *memory; /* our view of RESERVED_START */
     bool keeps_flags;
+    struct instrument instrument;
     uint64_t generation, translation_count;
     struct arena arena; /* emptied with the cache */
     struct table regions;

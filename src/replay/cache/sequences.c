@@ -325,12 +325,25 @@ static void emit_repeat_guard(struct translator *translator,
     x86_jump(code, emit_stub(translator, exit));
 }
 
+static void emit_instrument(struct translator *translator,
+                            const struct x86_instruction *instruction)
+{
+    const struct instrument *instrument = &translator->cache->instrument;
+    struct x86_code *code = &translator->zone->code;
+    size_t start = code->size;
+    if (instrument->emit)
+        instrument->emit(instrument->context, code, instruction);
+    if (code->size > start)
+        end_piece(translator, PIECE_CHECK, 0);
+}
+
 bool emit_instruction(struct translator *translator, const struct x86_instruction *instruction)
 {
     struct x86_code *code = &translator->zone->code;
     enum x86_kind kind = instruction->kind;
     uint64_t next = instruction->address + instruction->length;
     unsigned piece = PIECE_PLAIN;
+    emit_instrument(translator, instruction);
     bool is_last_careful = translator->is_careful && !translator->allowance;
     if (kind == X86_REPEAT && translator->cache->keeps_flags && !is_last_careful)
         emit_repeat_guard(translator, instruction);

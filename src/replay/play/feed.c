@@ -39,7 +39,8 @@ struct feed feed_find(const struct log_reader *log, uint64_t ticks, uint64_t bef
         size_t at = last + sizeof(struct item_header) + sizeof(*event);
         while (at < size && is_plain_write(bytes + at))
             at += item_stored_size(header_at(bytes + at));
-        if (at == size || at > size_limit || header_at(bytes + at).type != ITEM_EVENT)
+        if (at == size || at + FEED_TAIL_SIZE > size_limit ||
+            header_at(bytes + at).type != ITEM_EVENT)
             break;
         last = at;
         event = (const void *)(bytes + at + sizeof(struct item_header));

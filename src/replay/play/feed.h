@@ -4,6 +4,9 @@
 
 #include "replay/log/reader.h"
 
+/* The event after them goes along, for the agent's observer. */
+#define FEED_TAIL_SIZE (sizeof(struct item_header) + sizeof(struct event))
+
 struct feed {
     const uint8_t *bytes;
     uint32_t size;     /* 0 if there are none */

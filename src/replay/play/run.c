@@ -171,7 +171,7 @@ static enum outcome run_freely(struct move *move, struct error *err)
     if (target.is_exit && !replayer->shows_every_event)
         feed = feed_find(replayer->log, task->ticks, move->feed_before, replayer->feed_limit);
     if (feed.size) {
-        task_write(task, AGENT_EVENTS, feed.bytes, feed.size);
+        task_write(task, AGENT_EVENTS, feed.bytes, feed.size + FEED_TAIL_SIZE);
         target = target_of(&feed.next);
     }
     uint64_t ticks = MIN(target.ticks - task->ticks, STRIDE_TICKS) + target.is_exit;

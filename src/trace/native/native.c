@@ -87,7 +87,7 @@ bool link_natively(const struct run *run, const struct planned_firing *planned, 
     return true;
 }
 
-static void add_buffers(struct run *run, const struct world *world, bool is_untrusted)
+void add_world_buffers(struct run *run, const struct world *world, bool is_untrusted)
 {
     static const enum map_index buffer_maps[BUFFER_KIND_COUNT] = { MAP_records, MAP_aggregations };
     struct shared_memory *memory = &run->memory;
@@ -125,7 +125,7 @@ static bool open_home(struct run *run, struct error *err)
         run->memory.geometry.cpu_count = 0;
         run->attachments = attachments_open(run->target.cpu_count, run->request->notifier, 0);
     }
-    add_buffers(run, native->home, false);
+    add_world_buffers(run, native->home, false);
     return true;
 }
 
@@ -163,7 +163,7 @@ bool native_open(struct run *run, struct error *err)
         struct residence *residence = *each;
         if (!residence->world)
             continue;
-        add_buffers(run, residence->world, run->is_privileged);
+        add_world_buffers(run, residence->world, run->is_privileged);
         residence->tables = NEW(run->arena, struct world_tables);
         residence->tables->world = residence->world;
         user_stacks_furnish(run->user_stacks, residence->pid, residence->tables, false);

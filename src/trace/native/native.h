@@ -63,6 +63,8 @@ static inline struct clause_needs *needs_of_clause(const struct native_run *nati
 
 /* For one with a world. */
 bool residence_has_ended(struct residence *residence);
+/* Adds its buffers to run->memory. */
+void add_world_buffers(struct run *run, const struct world *world, bool is_untrusted);
 bool link_natively(const struct run *run, const struct planned_firing *planned, struct arena *arena,
                    bpf_code *code, struct error *err);
 
