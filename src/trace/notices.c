@@ -1,7 +1,6 @@
 #include "trace/notices.h"
 
-#include <bpf/libbpf.h>
-#include <errno.h>
+#include "trace/backlog.h"
 
 #define REMEMBERED_TICKETS (UINT64_C(1) << 21)
 #define MOST_WAITING 1024
@@ -12,7 +11,7 @@ struct kept_ticket {
 };
 
 struct notices {
-    struct ring_buffer *ring;
+    struct backlog *backlog;
     struct notice waiting[MOST_WAITING];
     size_t waiting_count;
 
@@ -22,14 +21,14 @@ struct notices {
     VEC(struct answer) answers;
 };
 
-static int take_record(void *context, void *bytes, size_t size)
+static bool take_record(void *context, const void *bytes, size_t size)
 {
     struct notices *notices = context;
     const struct unwind_piece *piece = bytes;
     if (!piece->address && size == sizeof(struct unwind_notice)) {
         notices->waiting[notices->waiting_count++] =
             (struct notice){ *(const struct unwind_notice *)bytes };
-        return notices->waiting_count < MOST_WAITING / 2 ? 0 : -EAGAIN;
+        return notices->waiting_count < MOST_WAITING / 2;
     }
     for (size_t i = notices->waiting_count; i-- > 0;) {
         struct notice *notice = &notices->waiting[i];
@@ -41,17 +40,16 @@ static int take_record(void *context, void *bytes, size_t size)
                  (struct stack_piece){ piece->address, copy, size });
         break;
     }
-    return 0;
+    return true;
 }
 
 struct notices *notices_open(int map_fd, struct error *err)
 {
     struct notices *notices = must_calloc(1, sizeof(*notices));
     notices->tickets = must_calloc(REMEMBERED_TICKETS, sizeof(struct kept_ticket));
-    notices->ring = ring_buffer__new(map_fd, take_record, notices, NULL);
-    if (notices->ring)
+    notices->backlog = backlog_open(map_fd, err);
+    if (notices->backlog)
         return notices;
-    error_set(err, NOWHERE, errno, "cannot map a BPF ring buffer");
     notices_close(notices);
     return NULL;
 }
@@ -60,7 +58,7 @@ void notices_close(struct notices *notices)
 {
     if (!notices)
         return;
-    ring_buffer__free(notices->ring);
+    backlog_close(notices->backlog);
     for (size_t i = 0; i < notices->waiting_count; i++)
         arena_free(&notices->waiting[i].arena);
     arena_free(&notices->arena);
@@ -68,10 +66,15 @@ void notices_close(struct notices *notices)
     free(notices);
 }
 
+int notices_fd(const struct notices *notices)
+{
+    return backlog_fd(notices->backlog);
+}
+
 void notices_gather(struct notices *notices)
 {
     if (notices->waiting_count < MOST_WAITING)
-        ring_buffer__consume(notices->ring);
+        backlog_read(notices->backlog, take_record, notices);
 }
 
 static void keep(struct notices *notices, uint64_t ticket, struct answer answer)

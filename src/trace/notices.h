@@ -23,6 +23,9 @@ struct notices *notices_open(int map_fd, struct error *err);
 /* Accepts NULL. */
 void notices_close(struct notices *notices);
 
+/* Readable when there is something to gather. */
+int notices_fd(const struct notices *notices);
+
 /* Takes what has arrived, or as much as it can hold. */
 void notices_gather(struct notices *notices);
 

@@ -19,7 +19,7 @@ struct user_stacks {
     pthread_mutex_t lock;
     pthread_t thread;
     bool is_running, walks, has_lost_patience;
-    int stop_fd, notices_fd;
+    int stop_fd;
     pid_t target;
     uint32_t own_view;       /* the tracer's, which BEGIN and END see */
     struct watcher *watcher; /* these two are NULL without privilege */
@@ -121,7 +121,7 @@ static void *serve(void *context)
 {
     struct user_stacks *stacks = context;
     struct pollfd waits[] = { { stacks->stop_fd, POLLIN },
-                              { stacks->notices_fd, POLLIN },
+                              { notices_fd(stacks->notices), POLLIN },
                               { watcher_fd(stacks->watcher), POLLIN } };
     uint64_t swept_ns = monotonic_ns();
     while (poll(waits, COUNT_OF(waits), SWEEP_INTERVAL_MS) < 0 || !waits[0].revents) {
@@ -164,11 +164,10 @@ bool user_stacks_open(struct run *run, struct error *err)
     stacks->target = run->children.count ? child_pid(run->children.items[0]) : 0;
     if (!run->is_privileged)
         return true;
-    stacks->notices_fd = run->map_fds[MAP_unwind_notices];
     stacks->maps =
         (struct unwind_maps){ run->map_fds[MAP_unwind_nodes], run->map_fds[MAP_unwind_processes],
                               &stacks->history.modules };
-    stacks->notices = notices_open(stacks->notices_fd, err);
+    stacks->notices = notices_open(run->map_fds[MAP_unwind_notices], err);
     stacks->watcher = stacks->notices ? watcher_open(WATCH_EVERY_PROCESS, err) : NULL;
     if (!stacks->watcher)
         return false;
