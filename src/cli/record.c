@@ -58,20 +58,6 @@ struct request {
     uint64_t run_limit;
 };
 
-static bool parse_size(const char *text, uint64_t *size)
-{
-    static const char units[] = "KMGT";
-    char digits[32];
-    size_t length = strspn(text, "0123456789");
-    const char *unit = text[length] ? strchr(units, text[length] & ~' ') : NULL;
-    if (length >= sizeof(digits) || (text[length] && (!unit || !*unit || text[length + 1])))
-        return false;
-    (void)snprintf(digits, sizeof(digits), "%.*s", (int)length, text);
-    return parse_number(digits, size) &&
-           !__builtin_mul_overflow(*size, UINT64_C(1) << (unit ? 10 * (unit - units + 1) : 0),
-                                   size);
-}
-
 static bool parse_cpu(const char *text, enum cpu_level *level)
 {
     static const char *const names[] = {

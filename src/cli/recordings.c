@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -56,6 +57,20 @@ bool parse_number(const char *text, uint64_t *number)
     errno = 0;
     *number = strtoull(text, &end, 10);
     return isdigit((unsigned char)text[0]) && !*end && !errno;
+}
+
+bool parse_size(const char *text, uint64_t *size)
+{
+    static const char units[] = "KMGT";
+    char digits[32];
+    size_t length = strspn(text, "0123456789");
+    const char *unit = text[length] ? strchr(units, text[length] & ~' ') : NULL;
+    if (length >= sizeof(digits) || (text[length] && (!unit || !*unit || text[length + 1])))
+        return false;
+    (void)snprintf(digits, sizeof(digits), "%.*s", (int)length, text);
+    return parse_number(digits, size) &&
+           !__builtin_mul_overflow(*size, UINT64_C(1) << (unit ? 10 * (unit - units + 1) : 0),
+                                   size);
 }
 
 bool status_line_is_due(struct status_line *line)

@@ -23,6 +23,8 @@ int usage_error(const char *command, const char *format, ...) PRINTF_LIKE(2, 3);
 int option_error(const char *command, int letter, char *const *argv);
 
 bool parse_number(const char *text, uint64_t *number);
+/* Bytes, or a number with K, M, G or T. */
+bool parse_size(const char *text, uint64_t *size);
 
 /* A line at the foot of the terminal that shows how long work is going. Elsewhere it is silent. */
 struct status_line {
