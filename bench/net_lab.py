@@ -88,6 +88,10 @@ class Lab:
     def engine(self, side: str) -> int:
         return int(run(["ip", "netns", "pids", self.space(f"host-{side}")]).stdout.split()[0])
 
+    def write(self, role: str, file: str, value: object) -> None:
+        """For the settings in /proc and /sys that belong to one network namespace."""
+        run(self.inside(role, "sh", "-c", f"echo {value} >{file}"))
+
     def set_ports(self, key: str, value: str) -> None:
         for side in "ab":
             run(self.net(side, "set", key, f"guest-{side}", value))
@@ -112,7 +116,7 @@ class Lab:
             while run(["ip", "netns", "pids", self.space(host)]).stdout:
                 time.sleep(0.01)
             run(self.inside(host, "tc", "qdisc", "delete", "dev", f"guest-{side}", "clsact"))
-            run(self.inside(host, "sh", "-c", "echo 1 >/proc/sys/net/ipv4/ip_forward"))
+            self.write(host, "/proc/sys/net/ipv4/ip_forward", 1)
             names = {"side": side, "number": number, "other": other, "other_number": other_number}
             feed(self.inside(host, "ip", "-batch", "-"), PEER_DEVICES.format(mtu=mtu, **names))
             feed(self.inside(host, "nft", "-f", "-"), PEER_RULES.format(**names))

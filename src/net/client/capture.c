@@ -15,14 +15,14 @@
 #define BUFFER_SIZE (32 << 20)
 #define BATCH_MS 20
 
-#define PCAP_FUNCTIONS(X)                                                                   \
-    X(pcap_create)                                                                          \
-    X(pcap_set_snaplen)                                                                     \
-    X(pcap_set_buffer_size)                                                                 \
-    X(pcap_set_timeout) X(pcap_activate) X(pcap_compile) X(pcap_setfilter) X(pcap_freecode) \
-        X(pcap_setnonblock) X(pcap_get_selectable_fd) X(pcap_dispatch) X(pcap_stats)        \
-            X(pcap_geterr) X(pcap_close) X(pcap_dump_open) X(pcap_dump) X(pcap_dump_flush)  \
-                X(pcap_dump_close)
+/* clang-format off */
+#define PCAP_FUNCTIONS(X) \
+    X(pcap_create) X(pcap_set_snaplen) X(pcap_set_buffer_size) X(pcap_set_timeout) \
+    X(pcap_activate) X(pcap_compile) X(pcap_setfilter) X(pcap_freecode) \
+    X(pcap_setnonblock) X(pcap_get_selectable_fd) X(pcap_dispatch) X(pcap_stats) \
+    X(pcap_geterr) X(pcap_close) X(pcap_dump_open) X(pcap_dump) \
+    X(pcap_dump_flush) X(pcap_dump_close)
+/* clang-format on */
 #define POINTER(function) DYNAMIC_POINTER(function);
 #define WANTED(function) DYNAMIC_FUNCTION(library, function),
 

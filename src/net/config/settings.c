@@ -82,8 +82,8 @@ static bool take_mapping(struct words *words, struct mappings *mappings, bool ma
         return true;
     if (!may_repeat)
         return fail(words->err, where, 0, "%s is mapped twice", prefix_text(&first->prefix).text);
-    size_t count = 0;
-    for (const struct mapping_config *each = first; each; each = each->alternative)
+    size_t count = 1;
+    for (const struct mapping_config *each = first->alternative; each; each = each->alternative)
         count++;
     mapping->alternative = first->alternative;
     first->alternative = mapping;

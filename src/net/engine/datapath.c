@@ -101,6 +101,24 @@ static bool has_usual_macs(const struct passage *passage)
             mac_number(frame + MAC_SIZE) == mac_number(port->mac.bytes));
 }
 
+/* Tries the hint first, as the tc program does. */
+static uint32_t find_flow(const struct passage *passage)
+{
+    const struct port *port = passage->port;
+    const struct flow_table *flows = &port->flows;
+    const union flow_key *key = &passage->packet->datagram.key;
+    uint32_t hash = flow_hash(flows->hash_key, key);
+    uint32_t *hint = hint_for(passage->engine->shared, hash, (uint32_t)port->slot);
+    uint32_t at = READ_ONCE(*hint) ^ hint_tag(hash);
+    if (at >= flows->first && at < flows->untouched && at % DIRECTIONS == passage->direction &&
+        flows->entries[at].epoch && flow_equal(&flows->entries[at].key, key))
+        return at - passage->direction;
+    uint32_t flow = flow_search(flows, passage->direction, key, hash);
+    if (flow)
+        WRITE_ONCE(*hint, (flow + passage->direction) | hint_tag(hash));
+    return flow;
+}
+
 /* Out of line, or the search before it would spill its registers for the sake of the probe. */
 __attribute__((noinline)) static void serve_hit(struct passage *passage, uint32_t flow)
 {
@@ -119,7 +137,7 @@ static bool try_uft(struct passage *passage)
 {
     struct port *port = passage->port;
     const struct packet *packet = passage->packet;
-    uint32_t flow = flow_find(&port->flows, passage->direction, &packet->datagram.key);
+    uint32_t flow = find_flow(passage);
     if (!flow || !has_usual_macs(passage))
         return false;
     struct uft_entry *entry = &port->flows.entries[flow + passage->direction];
@@ -354,7 +372,7 @@ static void process(struct engine *engine, struct port *port, unsigned direction
     if (verdict->result == UNSTIR_PASS) {
         forward(&passage, fit, limit);
     } else if (passage.hairpin) {
-        send_frame(&passage, port->slot, reply.frame, passage.hairpin->length);
+        send_frame(&passage, port->slot, engine->reply + HEADROOM, passage.hairpin->length);
     } else {
         count_drop(engine, port, direction, packet, verdict->reason);
         if (fit == FIT_REFUSE && may_send_error(&passage))

@@ -110,6 +110,8 @@ uint8_t dhcp_type(const struct datagram *datagram)
     if (flow->protocol != PROTOCOL_UDP || datagram->is_fragment)
         return 0;
     struct reader message = message_of(datagram);
+    if (!message.at)
+        return 0;
     if (flow->family == FAMILY_IPV6)
         return flow->dst_port == DHCP6_SERVER_PORT && message.left >= HEADER6_SIZE ? *message.at
                                                                                    : 0;

@@ -192,10 +192,12 @@ static bool keeps_neighbours(const struct change *change)
         const struct port *port = change->ports[slot];
         if (port != change->engine->ports[slot])
             return false;
-        if (port && memcmp(port->config->address,
-                           config_port(change->config, port->config->section.name)->address,
-                           sizeof(port->config->address)) != 0)
-            return false;
+        if (!port)
+            continue;
+        const struct port_config *next = config_port(change->config, port->config->section.name);
+        for (size_t family = 0; family < FAMILIES; family++)
+            if (!prefix_equal(&port->config->address[family], &next->address[family]))
+                return false;
     }
     return true;
 }

@@ -73,14 +73,22 @@ static inline uint32_t *flow_bucket(const struct flow_table *table, const union 
     return (uint32_t *)table->entries + (flow_hash(table->hash_key, key) >> table->bucket_shift);
 }
 
+/* flow_find(), for one who has the key's hash. */
+static inline uint32_t flow_search(const struct flow_table *table, unsigned direction,
+                                   const union flow_key *key, uint32_t hash)
+{
+    const uint32_t *buckets = (const uint32_t *)table->entries;
+    for (uint32_t at = buckets[hash >> table->bucket_shift]; at; at = table->entries[at].next)
+        if (at % DIRECTIONS == direction && flow_equal(&table->entries[at].key, key))
+            return at - direction;
+    return 0;
+}
+
 /* The flow whose packets arrive in that direction with that key, dead or alive; or 0. */
 static inline uint32_t flow_find(const struct flow_table *table, unsigned direction,
                                  const union flow_key *key)
 {
-    for (uint32_t at = *flow_bucket(table, key); at; at = table->entries[at].next)
-        if (at % DIRECTIONS == direction && flow_equal(&table->entries[at].key, key))
-            return at - direction;
-    return 0;
+    return flow_search(table, direction, key, flow_hash(table->hash_key, key));
 }
 
 static inline bool flow_has_died(const struct flow_table *table, uint32_t flow, uint64_t now_ns)

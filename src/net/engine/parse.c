@@ -183,7 +183,8 @@ static enum unstir_reason parse_datagram(struct datagram *datagram, bool is_ipv4
 
 enum unstir_reason quote_parse(struct datagram *quote, uint8_t *ip, size_t size)
 {
-    *quote = (struct datagram){ .ip = ip, .size = (uint32_t)size };
+    *quote = (struct datagram){ .size = (uint32_t)size };
+    quote->ip = ip;
     return parse_datagram(quote, size && ip[0] >> 4 == 4, true);
 }
 

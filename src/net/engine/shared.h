@@ -176,7 +176,7 @@ struct shared_host {
     struct shared_port ports[MOST_PORTS];
     struct shared_peer peers[MOST_PEERS];
     uint16_t directory[DIRECTORY_SIZE]; /* a port's slot plus 1, by VNI and MAC, probed linearly */
-    uint32_t hints[HINTS]; /* the tc program's own: an entry's index, under the top of its hash */
+    uint32_t hints[HINTS];              /* an entry's index, under the top of its hash */
     struct hash_key hash_key;
     union address address;
     struct mac underlay_mac;
@@ -195,6 +195,20 @@ INLINE uint32_t flow_hash(const struct hash_key *key, const union flow_key *flow
         sum += (uint64_t)((uint32_t)flow->words[i] + key->words[2 * i]) *
                ((uint32_t)(flow->words[i] >> 32) + key->words[2 * i + 1]);
     return (uint32_t)((sum ^ sum >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+/*
+ * A large table's buckets lie in thousands of pages, so each costs a miss in the TLB. The hints are
+ * dense, and lead straight to the entries of the busy flows. Any of them may be wrong.
+ */
+INLINE uint32_t *hint_for(struct shared_host *host, uint32_t hash, uint32_t slot)
+{
+    return &host->hints[(hash + slot) % HINTS];
+}
+
+INLINE uint32_t hint_tag(uint32_t hash)
+{
+    return hash & ~(MOST_ENTRIES - 1);
 }
 
 INLINE bool flow_equal(const union flow_key *a, const union flow_key *b)

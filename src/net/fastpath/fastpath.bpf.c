@@ -72,16 +72,12 @@ INLINE struct uft_entry *search_bucket(void *table, uint32_t bucket, const struc
     return NULL;
 }
 
-/*
- * A large table's buckets lie in thousands of pages, so each costs a miss in the TLB. The hints are
- * dense, and lead straight to the entries of the busy flows. Any of them may be wrong.
- */
 INLINE struct uft_entry *find_entry(struct shared_host *host, void *table, const struct leg *leg,
                                     unsigned direction, uint32_t *at, uint32_t *version)
 {
     uint32_t shift = port_at(host, leg->slot)->bucket_shift;
     uint32_t hash = flow_hash(&host->hash_key, &leg->before);
-    uint32_t *hint = &host->hints[(hash + leg->slot) % HINTS], tag = hash & ~(MOST_ENTRIES - 1);
+    uint32_t *hint = hint_for(host, hash, leg->slot), tag = hint_tag(hash);
     *at = READ_ONCE(*hint) ^ tag;
     bool is_past_buckets = *at > (UINT32_MAX >> shift) / BUCKETS_PER_ENTRY;
     struct uft_entry *entry = *at < MOST_ENTRIES && is_past_buckets ? element(table, *at) : NULL;

@@ -17,7 +17,8 @@ static bool open_device(struct tap *tap, const char *name, struct error *err)
     (void)snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", name);
     tap->fd = open("/dev/net/tun", O_RDWR | O_CLOEXEC | O_NONBLOCK);
     if (tap->fd < 0)
-        return fail(err, NOWHERE, errno, "cannot open /dev/net/tun%s", errno == ENOENT ? " (try modprobe tun)" : "");
+        return fail(err, NOWHERE, errno, "cannot open /dev/net/tun%s",
+                    errno == ENOENT ? " (try modprobe tun)" : "");
     if (ioctl(tap->fd, TUNSETIFF, &request)) {
         error_set(err, NOWHERE, errno, "cannot make the TAP device %s", name);
         close_fd(&tap->fd);

@@ -166,9 +166,12 @@ static void feed_layers(struct rig *rig, int slot)
             versions[i] = hidden[i]->version;
         }
     rig_feed(rig, slot, &frame, NULL);
-    for (size_t i = 0; i < PORTS; i++)
-        if (hidden[i] && hidden[i]->version == versions[i])
+    for (size_t i = 0; i < PORTS; i++) {
+        const struct flow_table *flows = &rig->engine->ports[i]->flows;
+        if (hidden[i] && hidden[i]->version == versions[i] &&
+            flow_record(flows, (uint32_t)(hidden[i] - flows->entries))->is_used)
             hidden[i]->epoch = rig->shared->ports[i].epoch;
+    }
 }
 
 /* Gives false if the packet is left to the host, as not being the engine's. */
