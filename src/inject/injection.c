@@ -60,14 +60,18 @@ static bool move_in(struct injection *injection, struct frozen *frozen, const bp
                     struct resident *resident, struct error *err)
 {
     struct station_bytes built;
-    uint64_t world = 0;
+    uint64_t world = 0, bequest = 0;
     if (!station_build(&frozen->arena, resident, program, 0, &built, err) ||
-        !FROZEN_MUST(frozen, &injection->station, err, mmap, 0, built.size, PROT_READ | PROT_EXEC,
-                     MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX))
+        !FROZEN_MUST(frozen, &bequest, err, mmap, 0, RESIDENT_PAGE + built.size,
+                     PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX))
         return false;
-    uint64_t station = injection->station;
+    uint64_t station = injection->station = bequest + RESIDENT_PAGE;
     note(injection, CHANGE_STATION, station, built.size);
-    if (!FROZEN_MUST(frozen, NULL, err, mprotect, station, RESIDENT_PAGE, PROT_READ | PROT_WRITE) ||
+    /* See resident/forks.agent.c. */
+    note(injection, CHANGE_ISLAND, bequest, RESIDENT_PAGE);
+    resident->code = (struct memory_range){ station, built.size };
+    if (!FROZEN_MUST(frozen, NULL, err, mprotect, bequest, UINT64_C(2) * RESIDENT_PAGE,
+                     PROT_READ | PROT_WRITE) ||
         !FROZEN_MUST(frozen, NULL, err, madvise, station, RESIDENT_PAGE, MADV_WIPEONFORK) ||
         !map_world(injection, frozen, &world, err))
         return false;

@@ -166,6 +166,17 @@ static int seize_all(const struct keeper *keeper)
     return 0;
 }
 
+static int take_hold(const struct keeper *keeper)
+{
+    struct reaper reaper;
+    int cause = reaper_start(&reaper, keeper->pid);
+    if (cause)
+        return cause;
+    cause = seize_all(keeper);
+    reaper_stop(&reaper);
+    return cause;
+}
+
 static void put_in(struct keeper *keeper, int memory)
 {
     while (keeper->armed_count < __atomic_load_n(&keeper->count, __ATOMIC_ACQUIRE))
@@ -201,7 +212,7 @@ static _Noreturn void keep(struct keeper *keeper, int socket)
     sigaddset(&signals, SIGCHLD);
     struct pollfd waits[] = { { 0, POLLIN }, { signalfd(-1, &signals, SFD_NONBLOCK), POLLIN } };
     int memory = memory_open(keeper->pid);
-    int cause = memory < 0 || waits[1].fd < 0 ? errno : seize_all(keeper);
+    int cause = memory < 0 || waits[1].fd < 0 ? errno : take_hold(keeper);
     for (char request; poll(waits, COUNT_OF(waits), -1) > 0;) {
         struct signalfd_siginfo info;
         (void)!read(waits[1].fd, &info, sizeof(info));

@@ -32,7 +32,7 @@ static bool look_at(struct frozen_thread *thread, unsigned round)
     return true;
 }
 
-bool frozen_await(struct frozen *frozen, struct error *err)
+static bool await_survivors(struct frozen *frozen, struct error *err)
 {
     uint64_t since_ns = monotonic_ns();
     for (unsigned round = 1;; round++) {
@@ -46,11 +46,21 @@ bool frozen_await(struct frozen *frozen, struct error *err)
         }
         frozen->threads.count = kept;
         if (!running)
-            return kept || fail(err, NOWHERE, ESRCH, "cannot stop pid %d", frozen->pid);
+            return true;
         if (monotonic_ns() - since_ns > STOP_PATIENCE_NS)
             return fail(err, NOWHERE, 0, "thread %d of pid %d will not stop", running, frozen->pid);
         stops_pause(round);
     }
+}
+
+static bool has_survivors(const struct frozen *frozen, struct error *err)
+{
+    return frozen->threads.count || fail(err, NOWHERE, ESRCH, "cannot stop pid %d", frozen->pid);
+}
+
+bool frozen_await(struct frozen *frozen, struct error *err)
+{
+    return await_survivors(frozen, err) && has_survivors(frozen, err);
 }
 
 static bool is_known(const struct frozen *frozen, pid_t tid)
@@ -70,20 +80,35 @@ static bool seize_new_threads(struct frozen *frozen, bool *found, struct error *
     VEC_EACH (tid, &tids) {
         if (is_known(frozen, *tid))
             continue;
-        if (stops_seize(*tid, 0)) {
+        int cause = stops_seize(*tid, 0) ? 0 : errno;
+        char state = cause ? tracee_state(*tid) : 'R';
+        bool has_ended = cause == ESRCH || state == 'Z' || state == 'X';
+        /* One that is held already has gone through exec, and has taken the process's number. */
+        if (!cause ||
+            (!has_ended && strtol(status_field(&arena, *tid, "TracerPid"), NULL, 10) == gettid())) {
             tracee_resume(*tid, PTRACE_INTERRUPT, 0);
             VEC_PUSH(&frozen->arena, &frozen->threads, (struct frozen_thread){ *tid, true });
             *found = true;
             continue;
         }
-        int cause = errno;
-        char state = tracee_state(*tid);
-        if (cause != ESRCH && state != 'Z' && state != 'X')
+        if (!has_ended)
             return stops_refusal(frozen->pid, cause, err);
         /* It may have started another before it went. */
         *found |= *tid != frozen->pid && state == 'X';
     }
     return true;
+}
+
+/* An exec kills threads that have stopped, and gives the number of the first to its own. */
+static bool lost_stopped_threads(struct frozen *frozen)
+{
+    bool is_any_lost = false;
+    VEC_EACH (thread, &frozen->threads) {
+        if (thread->is_running || tracee_get_registers(thread->tid, &thread->registers))
+            continue;
+        thread->is_running = is_any_lost = true;
+    }
+    return is_any_lost;
 }
 
 bool frozen_settle(struct frozen *frozen, struct error *err)
@@ -96,10 +121,10 @@ bool frozen_settle(struct frozen *frozen, struct error *err)
     if (!frozen->threads.count && !seize_new_threads(frozen, &found, err))
         return false;
     do {
-        if (!frozen_await(frozen, err) || !seize_new_threads(frozen, &found, err))
+        if (!await_survivors(frozen, err) || !seize_new_threads(frozen, &found, err))
             return false;
-    } while (found);
-    return true;
+    } while (found || lost_stopped_threads(frozen));
+    return has_survivors(frozen, err);
 }
 
 struct session {
@@ -142,12 +167,16 @@ bool freeze_process(pid_t pid, frozen_work *work, void *context, struct error *e
 {
     struct session session = { { pid, -1 }, work, context, err };
     pthread_t thread;
-    int cause = pthread_create(&thread, NULL, run_session, &session);
-    if (cause)
-        return fail(err, NOWHERE, cause, "cannot start a thread");
-    pthread_join(thread, NULL);
+    struct reaper reaper;
+    int cause = reaper_start(&reaper, pid);
+    if (!cause) {
+        cause = pthread_create(&thread, NULL, run_session, &session);
+        if (!cause)
+            pthread_join(thread, NULL);
+        reaper_stop(&reaper);
+    }
     arena_free(&session.frozen.arena);
-    return session.succeeded;
+    return cause ? fail(err, NOWHERE, cause, "cannot start a thread") : session.succeeded;
 }
 
 bool freeze_held(pid_t pid, frozen_work *work, void *context, struct error *err)

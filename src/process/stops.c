@@ -13,10 +13,51 @@
 #define FIELD_PARENT 4
 #define ROUNDS_OF_YIELDING 50
 #define ROUNDS_BETWEEN_CHECKS 256
+#define REAPING_INTERVAL_NS (20 * NS_PER_MS)
 
 bool stops_seize(pid_t tid, unsigned options)
 {
-    return syscall(SYS_ptrace, PTRACE_SEIZE, tid, 0, options | PTRACE_O_TRACESYSGOOD) == 0;
+    /* During an exec, the number may first lead to the thread that is being replaced. */
+    for (int tries = 0; tries < 2; tries++)
+        if (syscall(SYS_ptrace, PTRACE_SEIZE, tid, 0, options | PTRACE_O_TRACESYSGOOD) == 0)
+            return true;
+    return false;
+}
+
+static bool is_dismissed_soon(struct reaper *reaper)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    uint64_t ns = (uint64_t)until.tv_nsec + REAPING_INTERVAL_NS;
+    until = (struct timespec){ until.tv_sec + (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
+    return sem_clockwait(&reaper->dismissal, CLOCK_MONOTONIC, &until) == 0;
+}
+
+static void *reap(void *context)
+{
+    struct reaper *reaper = context;
+    while (!is_dismissed_soon(reaper)) {
+        AUTO_ARENA struct arena arena = { 0 };
+        thread_list tids = threads_of(&arena, reaper->pid);
+        VEC_EACH (tid, &tids)
+            if (*tid != reaper->pid && tracee_state(*tid) == 'Z')
+                waitpid(*tid, NULL, WNOHANG | __WALL);
+    }
+    return NULL;
+}
+
+int reaper_start(struct reaper *reaper, pid_t pid)
+{
+    reaper->pid = pid;
+    sem_init(&reaper->dismissal, false, 0);
+    return pthread_create(&reaper->thread, NULL, reap, reaper);
+}
+
+void reaper_stop(struct reaper *reaper)
+{
+    sem_post(&reaper->dismissal);
+    pthread_join(reaper->thread, NULL);
+    sem_destroy(&reaper->dismissal);
 }
 
 static long yama_scope(struct arena *arena)

@@ -1,6 +1,9 @@
 /* Stopping a thread that has its own life to go back to: nothing here leaves a trace in it. */
 #pragma once
 
+#include <pthread.h>
+#include <semaphore.h>
+
 #include "base/arena.h"
 #include "process/tracee.h"
 
@@ -14,6 +17,20 @@ enum stop_outcome {
 
 /* Unlike tracee_seize(), it leaves the thread alive if the tracer dies. False with errno. */
 bool stops_seize(pid_t tid, unsigned options);
+
+/*
+ * A thread in exec waits for the others to be reaped, and stops_seize() waits for that exec. So
+ * while one thread seizes a process, another must reap those that it already holds.
+ */
+struct reaper {
+    pid_t pid;
+    pthread_t thread;
+    sem_t dismissal;
+};
+
+/* Gives 0 or an errno. */
+int reaper_start(struct reaper *reaper, pid_t pid);
+void reaper_stop(struct reaper *reaper);
 
 /* Explains a failure of stops_seize(), and gives false. */
 bool stops_refusal(pid_t pid, int cause, struct error *err);

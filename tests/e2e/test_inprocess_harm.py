@@ -10,6 +10,7 @@ import pytest
 from harness import (
     ENVIRONMENT,
     IN_GUEST,
+    PATIENCE_S,
     ROOT,
     Process,
     dtrace,
@@ -58,7 +59,9 @@ def code_and_layout(pid):
 
 
 @pytest.mark.guest
-@pytest.mark.parametrize("scene", ["signals", "small_stack", "brief_threads", "children"])
+@pytest.mark.parametrize(
+    "scene", ["signals", "small_stack", "brief_threads", "children", "forks_anywhere"]
+)
 def test_every_call_is_counted_and_none_is_harmed(scene):
     assert agreed_count(output_of(COUNT_WORK, "-c", f"fragile {scene}")) > 0
 
@@ -141,6 +144,24 @@ def test_breakpoints_go_with_a_killed_tracer():
             t.stop(signal.SIGKILL)
         assert eventually(lambda: "TracerPid:\t0\n" in status.read_text())
         assert program.finish(b"\n").clean().out == run("app", "calls").out
+
+
+def test_attaching_to_a_program_that_keeps_calling_exec():
+    script = "pid$target::work:entry { @ = count(); } tick-5ms { exit(0); }"
+    with Process("fragile", "execs") as program:
+        for _ in range(ATTACHMENTS // 2):
+            result = dtrace("-Zqn", script, "-p", program.pid)
+            assert result.status in (0, 1)
+            assert not re.search("not permitted|will not stop", result.err)
+            assert program.popen.poll() is None
+
+
+@pytest.mark.ways("on")
+def test_thread_that_never_gets_to_its_exec_does_not_hold_dtrace():
+    with tracing("pid$target::work:entry {}", "-c", "fragile stalls_at_exec") as tracer:
+        assert tracer.read_line() == "waiting"
+        tracer.popen.send_signal(signal.SIGINT)
+        assert tracer.popen.wait(PATIENCE_S) == 0
 
 
 def test_semaphores_go_back_down():

@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import shutil
 import tempfile
 from pathlib import Path
@@ -92,6 +93,34 @@ def test_records_of_both_ways_come_in_order():
     assert output_of(script, "-o", "/dev/stdout", "-c", "app calls").count(
         "in3 in2 in1 in0 out out out out"
     )
+
+
+@pytest.mark.parametrize(
+    ("clause", "count", "complaint"),
+    [("@ = count();", ["1"], ""), ("@ = sum(++self->calls);", [], "exec has ended 1 probe ")],
+)
+def test_exec_into_a_program_that_takes_no_clauses(clause, count, complaint):
+    command = "fragile shifts_time"
+    result = dtrace("-qn", f"pid$target::work:entry {{ {clause} }}", "-c", command, feed=b"\n")
+    assert result.succeeded().out.split() == ["waiting", "calls", "1", *count]
+    assert complaint in result.err
+    assert bool(result.complaints) == bool(complaint)
+
+
+@pytest.mark.ways("auto", "powerless")
+def test_exec_that_bypasses_the_c_library_is_reported():
+    script = "pid$target::work:entry { @ = count(); }"
+    with Process(DTRACE, "-qn", script, "-c", "fragile bare_exec") as tracer:
+        assert select.select([tracer.popen.stderr], [], [], PATIENCE_S)[0]
+        assert b"exec" in tracer.popen.stderr.readline()
+        tracer.finish(b"\n").succeeded()
+
+
+def test_program_that_may_preempt_its_coroutines_gets_uprobes():
+    with Process("preempts") as program:
+        program.read_line()
+        chosen = ways("pid$target::spin:entry {}", "-ep", program.pid)
+    assert chosen["spin:entry"].startswith(BY_UPROBE + "a timer's handler may call swapcontext")
 
 
 def test_most_of_libc_is_patchable():

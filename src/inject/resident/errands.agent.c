@@ -116,6 +116,10 @@ void run_errand(struct native_firing *firing)
     struct resident *resident = firing->resident;
     switch (firing->cookie) {
     case ERRAND_NONE:
+    case ERRAND_FORKED:
+        break;
+    case ERRAND_FORK:
+        provide_for_child(firing);
         break;
     case ERRAND_SPAWN:
         __sync_fetch_and_add(&resident->spawners, 1);

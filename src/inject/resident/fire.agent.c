@@ -3,8 +3,6 @@
 #include "inject/resident/internal.h"
 #include "runtime/operands.h"
 
-#define USER_CODE_SEGMENT 0x33
-#define USER_DATA_SEGMENT 0x2b
 #define LARGEST_SIGNAL 64
 #define GET_FS 0x1003
 
@@ -96,10 +94,15 @@ static __attribute__((noinline)) bool fires_after_all(struct native_firing *firi
 void resident_fire(struct native_firing *firing)
 {
     struct resident *resident = pointer_at((uintptr_t)resident_image - RESIDENT_PAGE);
-    if (!resident->is_live)
-        return;
     const struct hook_frame *frame = (const void *)(firing + 1);
     uint32_t cookie = (uint32_t)frame->cookie;
+    if (!resident->is_live) {
+#ifndef CODE_IS_UNPATCHED
+        if (cookie == ERRAND_FORKED)
+            inherit_from_parent(resident);
+#endif
+        return;
+    }
     firing->resident = resident;
     firing->cookie = cookie;
     firing->error_number = 0;

@@ -12,6 +12,8 @@
 
 #define PAGE UINT64_C(4096)
 #define NS_PER_SECOND INT64_C(1000000000)
+#define USER_CODE_SEGMENT 0x33
+#define USER_DATA_SEGMENT 0x2b
 #define UNUSED __attribute__((unused))
 
 /* The words of struct pt_regs that the resident names. */
@@ -80,6 +82,10 @@ void run_errand(struct native_firing *firing);
 void ring_bell(const struct resident *resident, enum bell_reason reason);
 /* Returns when the tracer has answered, or has kept silent for too long. */
 void wait_at_gate(const struct resident *resident, enum errand errand, uint64_t argument);
+
+/* forks.agent.c: before fork(), and after it */
+void provide_for_child(const struct native_firing *firing);
+void inherit_from_parent(struct resident *resident);
 
 /* fire.agent.c */
 void resident_fire(struct native_firing *firing);

@@ -46,6 +46,8 @@ enum errand {
     ERRAND_PRCTL = 12, /* these two watch for seccomp */
     ERRAND_SYSCALL = 14,
     ERRAND_UNKNOWN_CODE = 16,
+    ERRAND_FORK = 18,
+    ERRAND_FORKED = 20,
     ERRAND_LIMIT,
 };
 
@@ -162,7 +164,7 @@ struct resident {
     uint64_t random, asked_about_code_ns;
 
     struct memory_range own[2];
-    struct memory_range main_stack;
+    struct memory_range main_stack, code;
     const uint8_t *rows;
     uint64_t rows_size;
     struct thread_table *threads;

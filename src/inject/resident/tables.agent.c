@@ -7,6 +7,7 @@
 
 #define ONLY_IF_ABSENT 1 /* BPF_NOEXIST */
 #define MOST_RACES 1000
+#define LOCK_IS_STUCK 0x80000000U
 
 static inline struct table_head *head_of(const struct native_map *map)
 {
@@ -51,14 +52,20 @@ static inline struct table_element *search(const struct native_map *map,
     return NULL;
 }
 
-/* Fails in a signal handler whose own thread holds it. */
+/* Fails in a signal handler whose own thread holds it. A holder that has gone is awaited once. */
 static bool lock(const struct resident *resident, struct table_bucket *bucket)
 {
     uint32_t self = own_tid(resident) + 1;
     uint64_t since_ns = 0;
-    while (!SWAP_IF(bucket->lock, 0, self))
-        if (LOAD(bucket->lock) == self || !give_way(resident, &since_ns))
+    while (!SWAP_IF(bucket->lock, 0, self)) {
+        uint32_t holder = LOAD(bucket->lock);
+        if (holder == self || holder & LOCK_IS_STUCK)
             return false;
+        if (holder && !give_way(resident, &since_ns)) {
+            SWAP_IF(bucket->lock, holder, holder | LOCK_IS_STUCK);
+            return false;
+        }
+    }
     return true;
 }
 

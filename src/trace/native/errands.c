@@ -25,6 +25,8 @@ static const struct {
     { "vfork", ROLE_LIBC, ERRAND_SPAWN, ERRAND_SPAWNED },
     { "posix_spawn", ROLE_LIBC, ERRAND_SPAWN, ERRAND_SPAWNED },
     { "posix_spawnp", ROLE_LIBC, ERRAND_SPAWN, ERRAND_SPAWNED },
+    { "fork", ROLE_LIBC, ERRAND_FORK, ERRAND_FORKED },
+    { "_Fork", ROLE_LIBC, ERRAND_FORK, ERRAND_FORKED },
     { "prctl", ROLE_LIBC, ERRAND_PRCTL },
     { "syscall", ROLE_LIBC, ERRAND_SYSCALL },
 };

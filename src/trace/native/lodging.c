@@ -2,6 +2,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
@@ -84,6 +85,7 @@ static bool lodge(struct frozen *frozen, void *context, struct error *err)
     const struct visit *visit = context;
     struct residence *residence = visit->residence;
     residence->has_layout = false;
+    residence->lodged_ns = monotonic_ns();
     residence->injection = injection_begin(frozen, residence->world, &visit->native->program,
                                            monotonic_offset_ns(), err);
     if (!residence->injection)
@@ -224,6 +226,19 @@ static bool gains_rights(const struct residence *residence)
             getxattr(whole, "security.capability", NULL, 0) > 0);
 }
 
+static void give_up_lodging(struct visit *visit, struct rematcher rematcher, const char *reason)
+{
+    struct residence *residence = visit->residence;
+    struct run *run = visit->native->run;
+    residence->obstacle = arena_strdup(&visit->native->arena, reason);
+    size_t lost_count = place_by_uprobes(run->user, residence);
+    rematcher.rematch(rematcher.context, residence->pid);
+    if (lost_count)
+        warn_at(run->request->warner, NOWHERE, "exec has ended %zu probe%s in pid %d: %s%s",
+                lost_count, lost_count == 1 ? "" : "s", residence->pid, reason,
+                may_use_uprobes(run) ? "; use -x inprocess=off" : "");
+}
+
 static void lodge_again(struct visit *visit, struct rematcher rematcher)
 {
     struct native_run *native = visit->native;
@@ -238,13 +253,50 @@ static void lodge_again(struct visit *visit, struct rematcher rematcher)
     residence->obstacle = maps_auxiliary_value(residence->pid, AT_SECURE)
                               ? "the process has gained rights"
                               : program_obstacle(native, &process);
+    if (residence->obstacle) {
+        give_up_lodging(visit, rematcher, residence->obstacle);
+        return;
+    }
     rematcher.rematch(rematcher.context, residence->pid);
     visit->is_held = true;
-    if (residence->obstacle)
-        error_set(&err, NOWHERE, 0, "%s", residence->obstacle);
-    if (residence->obstacle || !freeze_held(residence->pid, lodge, visit, &err)) {
-        residence->obstacle = arena_strdup(&native->arena, err.text);
-        warn_about(visit, "exec has ended the probes that ran inside", &err);
+    if (!freeze_held(residence->pid, lodge, visit, &err) && err.cause != ESRCH &&
+        err.cause != ENOENT)
+        give_up_lodging(visit, rematcher, err.text);
+}
+
+/* The descriptor leads to the memory of the former program, which has gone. */
+static bool has_slipped_away(const struct residence *residence)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct mappings mappings;
+    struct error err;
+    uint8_t byte;
+    if (residence->has_ended ||
+        memory_read(residence->injection->memory, residence->injection->station, &byte, 1))
+        return false;
+    /* Or the process has ended, and its number may be another's by now. */
+    bool has_memory = maps_read(&arena, residence->pid, &mappings, &err) ? mappings.count > 0
+                                                                         : err.cause == EACCES;
+    return has_memory && poll(&(struct pollfd){ residence->pidfd, POLLIN }, 1, 0) == 0;
+}
+
+/* It does not get its world back: nothing tells what rights it has gained on the way. */
+void notice_unseen_execs(struct native_run *native, struct rematcher rematcher)
+{
+    VEC_EACH (each, &native->residences) {
+        struct residence *residence = *each;
+        if (!residence->injection ||
+            (residence->executed_ns < residence->lodged_ns && !has_slipped_away(residence)))
+            continue;
+        injection_free(residence->injection);
+        residence->injection = NULL;
+        world_forget_threads(residence->world, 0);
+        if (may_use_uprobes(native->run))
+            warn_at(native->run->request->warner, NOWHERE,
+                    "pid %d did not wait for its probes at an exec, so they may have missed events",
+                    residence->pid);
+        give_up_lodging(&(struct visit){ native, residence }, rematcher,
+                        residence->obstacle ? residence->obstacle : "it could not be followed");
     }
 }
 

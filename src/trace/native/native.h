@@ -38,6 +38,8 @@ struct residence {
     struct injection *injection; /* NULL while it runs a program that takes none */
     struct world_tables *tables;
     uint64_t misses_seen;
+    uint64_t lodged_ns,
+        executed_ns; /* the last time of each; perf tells of the second, or nobody */
     bool has_layout, has_ended;
 };
 
@@ -116,5 +118,7 @@ struct rematcher {
 };
 
 void answer_residences(struct native_run *native, struct rematcher rematcher);
+/* For an exec that passed no gate, as one does that bypasses the C library. */
+void notice_unseen_execs(struct native_run *native, struct rematcher rematcher);
 /* For code that was mapped before the process could tell of it. */
 void catch_up_residences(struct native_run *native);

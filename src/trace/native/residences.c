@@ -1,5 +1,6 @@
 /* The processes that a script names, and what speaks against running clauses inside each. */
 #include <fnmatch.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -24,6 +25,25 @@ static const char *file_obstacle(const struct native_run *native, const struct l
     return NULL;
 }
 
+static bool imports(struct elf_file *elf, const char *name)
+{
+    struct elf_section names;
+    const struct elf_symbol *own = elf_symbol_named(elf, name);
+    return !own && elf_file_section(elf, ".dynstr", &names) && names.bytes &&
+           memmem(names.bytes, names.size, name, strlen(name) + 1);
+}
+
+/* A context that has been put aside may be in the midst of a patch, and cannot be found. */
+static bool may_preempt_coroutines(struct arena *arena, const struct user_process *process)
+{
+    const uint64_t timers = 1U << (SIGALRM - 1) | 1U << (SIGVTALRM - 1) | 1U << (SIGPROF - 1);
+    if (strtoull(status_field(arena, process->pid, "SigCgt"), NULL, 16) & timers)
+        VEC_EACH (loaded, &process->files)
+            if (imports(loaded->file->elf, "swapcontext"))
+                return true;
+    return false;
+}
+
 const char *program_obstacle(struct native_run *native, const struct user_process *process)
 {
     AUTO_ARENA struct arena arena = { 0 };
@@ -36,6 +56,9 @@ const char *program_obstacle(struct native_run *native, const struct user_proces
         return "the process has clocks of its own";
     if (may_use_uprobes(native->run) && strtol(status_field(&arena, pid, "VmLck"), NULL, 10))
         return "the process locks its memory, and the buffers would count against that";
+    if (native->run->options->inprocess != INPROCESS_ON && may_preempt_coroutines(&arena, process))
+        return "a timer's handler may call swapcontext() in the midst of a patch (if not, use "
+               "-x inprocess=on)";
     VEC_EACH (loaded, &process->files) {
         const char *obstacle = file_obstacle(native, loaded);
         if (obstacle)

@@ -197,8 +197,9 @@ static bool accept_errands(struct native_run *native, struct residence *residenc
 {
     for (size_t i = plan->hooks.count - plan->errand_count; i < plan->hooks.count; i++) {
         const struct hook *hook = &plan->hooks.items[i];
-        if (!hook->obstacle || hook->has_breakpoint || hook->cookie == ERRAND_SPAWNED ||
-            native->is_settled)
+        bool is_optional = hook->cookie == ERRAND_SPAWNED || hook->cookie == ERRAND_FORK ||
+                           hook->cookie == ERRAND_FORKED;
+        if (!hook->obstacle || hook->has_breakpoint || is_optional || native->is_settled)
             continue;
         const struct elf_symbol *function = elf_symbol_at(plan->file->elf, hook->address);
         residence->obstacle =

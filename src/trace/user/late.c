@@ -17,6 +17,7 @@
 
 /* What one step of placing probes may take, on top of the gate's own patience. */
 #define BUSY_NS (5 * NS_PER_S)
+#define EXEC_CHECK_MS 100
 
 enum {
     WAIT_STOP,
@@ -184,9 +185,20 @@ static void look_at_all(struct latecomers *late)
         look_at(late, *pid, NULL);
 }
 
+static void note_exec(struct latecomers *late, const struct process_event *event)
+{
+    struct run *run = late->user->run;
+    VEC_EACH (residence, &run->native->residences)
+        if ((*residence)->pid == event->pid)
+            (*residence)->executed_ns = event->time_ns + (uint64_t)run->memory.clock_offset_ns;
+    notice_unseen_execs(run->native, (struct rematcher){ look_at_process, late });
+}
+
 static void take_event(void *context, const struct process_event *event)
 {
-    if (event->kind == PROCESS_EVENTS_LOST)
+    if (event->kind == PROCESS_EXECUTED)
+        note_exec(context, event);
+    else if (event->kind == PROCESS_EVENTS_LOST)
         look_at_all(context);
     else if (event->kind == PROCESS_MAPPED && event->mapping.file.inode && event->pid > 0 &&
              event->pid != getpid())
@@ -211,11 +223,16 @@ static void answer_gate(struct latecomers *late)
 static void *attend(void *context)
 {
     struct latecomers *late = context;
-    while (TEMP_FAILURE_RETRY(poll(late->waits.items, late->waits.count, -1)) > 0 &&
-           !late->waits.items[WAIT_STOP].revents) {
+    struct native_run *native = late->user->run->native;
+    struct rematcher rematcher = { look_at_process, late };
+    int timeout_ms = late->user->firings[FIRING_INSIDE] ? EXEC_CHECK_MS : -1;
+    while (TEMP_FAILURE_RETRY(poll(late->waits.items, late->waits.count, timeout_ms)) >= 0) {
+        notice_unseen_execs(native, rematcher);
+        if (late->waits.items[WAIT_STOP].revents)
+            break;
         answer_gate(late);
         if (late->waits.items[WAIT_RESIDENCES].revents)
-            answer_residences(late->user->run->native, (struct rematcher){ look_at_process, late });
+            answer_residences(native, rematcher);
         for (size_t i = 0; i < late->watchers.count; i++) {
             struct pollfd *wait = &late->waits.items[WAIT_FIRST_WATCHER + i];
             if (wait->revents)

@@ -171,6 +171,7 @@ placed_list gather_probes(struct user_run *user, const placement_requests *reque
                        sizeof(const void *))
                 ->value = one;
             VEC_PUSH(&user->arena, &fresh, one);
+            VEC_PUSH(&user->arena, &user->all_placed, one);
         }
         one->runs[request->clause->index] |= !one->is_done;
     }
@@ -221,6 +222,36 @@ bool place_probes(struct user_run *user, const placed_list *probes, struct error
                 placer.first_skipped.text);
     arena_free(&placer.scratch);
     return succeeded;
+}
+
+static bool replace_hooks(struct placer *placer, const struct placed_probe *one)
+{
+    struct user_run *user = placer->user;
+    const struct planned_firing *planned = user->firings[FIRING_BY_UPROBE];
+    struct error ignored;
+    if (!planned || !one->may_have_uprobe)
+        return false;
+    struct clause_set clauses = clauses_in(&placer->scratch, &planned->firing, one);
+    for (size_t i = 0; i < one->points.count; i++) {
+        if (!hook_at_point(one, i))
+            continue;
+        uint32_t row = rows_add(&user->rows, one->probe, &one->points.items[i], clauses);
+        if (!row || !add_uprobe(placer, one->probe, &one->points.items[i], row, &ignored))
+            return false;
+    }
+    return true;
+}
+
+size_t place_by_uprobes(struct user_run *user, const struct residence *residence)
+{
+    struct placer placer = { user };
+    for (unsigned kind = 0; kind < USER_KIND_COUNT; kind++)
+        VEC_EACH (one, &user->all_placed)
+            if ((*one)->residence == residence && !(*one)->is_skipped &&
+                (*one)->probe->kind == kind)
+                placer.skipped_count += !replace_hooks(&placer, *one);
+    arena_free(&placer.scratch);
+    return placer.skipped_count;
 }
 
 bool attach_placed(struct user_run *user, struct attachments *set, struct error *err)

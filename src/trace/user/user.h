@@ -57,7 +57,8 @@ struct user_run {
     bool has_multi_links, has_offset_probes;
 
     struct row_memory rows;
-    struct table placed;      /* by probe */
+    struct table placed; /* by probe */
+    placed_list all_placed;
     placed_list first_placed; /* those that the run began with */
     /* What has rows but is not attached yet. */
     VEC(struct event *) events;
@@ -74,6 +75,11 @@ placed_list gather_probes(struct user_run *user, const placement_requests *reque
  * given, and otherwise a warning.
  */
 bool place_probes(struct user_run *user, const placed_list *probes, struct error *err);
+/*
+ * For a process that can no longer run clauses: gives uprobes to those of its probes that may have
+ * them. Says how many may not.
+ */
+size_t place_by_uprobes(struct user_run *user, const struct residence *residence);
 /* Attaches what has been placed since the last call. */
 bool attach_placed(struct user_run *user, struct attachments *set, struct error *err);
 

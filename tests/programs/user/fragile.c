@@ -3,10 +3,12 @@
  * and prints how often it called work().
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -258,6 +260,96 @@ static void children(void)
     work_once(1);
 }
 
+static volatile sig_atomic_t forks, is_child;
+
+static void fork_in_handler(int signal)
+{
+    (void)signal;
+    int saved = errno;
+    pid_t child = fork();
+    is_child = !child;
+    if (child)
+        reap(child);
+    forks++;
+    errno = saved;
+}
+
+/* Each child goes back to whatever the signal interrupted. */
+static void forks_anywhere(void)
+{
+    CHECK(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = fork_in_handler }, NULL) == 0);
+    for (int round = 0; round < 20; round++) {
+        setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = { 0, 500 } }, NULL);
+        while (forks == round)
+            work_once(round);
+        if (is_child)
+            _exit(0);
+    }
+}
+
+static void *idle(void *unused)
+{
+    while (pause()) {
+    }
+    return unused;
+}
+
+static void *start_over(void *unused)
+{
+    execl("/proc/self/exe", "fragile", "execs", (char *)NULL);
+    CHECK(false);
+    return unused;
+}
+
+/* For ever, and from a thread that is not the first. */
+static void execs(void)
+{
+    pthread_t thread;
+    for (int i = 0; i < 20; i++)
+        CHECK(pthread_create(&thread, NULL, idle, NULL) == 0);
+    work_once(1);
+    CHECK(pthread_create(&thread, NULL, start_over, NULL) == 0);
+    idle(NULL);
+}
+
+static void late_work(void)
+{
+    wait_for_line();
+    work_once(1);
+}
+
+static void bare_exec(void)
+{
+    const char *words[] = { "fragile", "late_work", NULL };
+    long number = SYS_execve;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"("/proc/self/exe"), "S"(words), "d"(environ)
+                     : "rcx", "r11", "memory");
+}
+
+static void sleep_if_held(int signal)
+{
+    (void)signal;
+    char status[PAGE] = "";
+    int fd = open("/proc/self/status", O_RDONLY);
+    CHECK(read(fd, status, sizeof(status) - 1) > 0 && close(fd) == 0);
+    if (!strstr(status, "TracerPid:\t0\n")) {
+        wait_for_line();
+        _exit(0);
+    }
+}
+
+/* The tracer has been told of an exec, and then a handler keeps the thread from it. */
+static void stalls_at_exec(void)
+{
+    CHECK(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = sleep_if_held }, NULL) == 0);
+    for (long delay_us = 0;; delay_us++) {
+        setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = { 0, 1 + delay_us % 200 } }, NULL);
+        execl("/nonexistent", "nonexistent", (char *)NULL);
+    }
+}
+
 static void confined(void)
 {
     struct sock_filter rules[] = {
@@ -269,8 +361,13 @@ static void confined(void)
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
                 &(struct sock_fprog){ COUNT_OF(rules), rules }) == 0);
-    wait_for_line();
-    work_once(1);
+    late_work();
+}
+
+static void shifts_time(void)
+{
+    CHECK(unshare(CLONE_NEWTIME) == 0);
+    execl("/proc/self/exe", "fragile", "late_work", (char *)NULL);
 }
 
 static void scribble_on(uint64_t *words, size_t count, uint64_t *seed)
@@ -314,10 +411,22 @@ static const struct {
     const char *name;
     void (*run)(void);
 } scenes[] = {
-    { "registers", registers }, { "signals", signals },         { "small_stack", small_stack },
-    { "busy", busy },           { "interrupted", interrupted }, { "brief_threads", brief_threads },
-    { "children", children },   { "confined", confined },       { "scribbles", scribbles },
+    { "registers", registers },
+    { "signals", signals },
+    { "small_stack", small_stack },
+    { "busy", busy },
+    { "interrupted", interrupted },
+    { "brief_threads", brief_threads },
+    { "children", children },
+    { "confined", confined },
+    { "scribbles", scribbles },
     { "polls", polls },
+    { "forks_anywhere", forks_anywhere },
+    { "execs", execs },
+    { "late_work", late_work },
+    { "bare_exec", bare_exec },
+    { "shifts_time", shifts_time },
+    { "stalls_at_exec", stalls_at_exec },
 };
 
 int main(int argc, char **argv)
