@@ -46,6 +46,15 @@ def block_extents(data):
         at += BLOCK_HEADER_SIZE + stored_size
 
 
+def pooled_bytes(body, data):
+    _, offset, length = struct.unpack_from("<QQQ", body)
+    result, patches = bytearray(data[offset : offset + length]), body[24:]
+    while patches:
+        at, size = struct.unpack_from("<II", patches)
+        result[at : at + size], patches = patches[8 : 8 + size], patches[8 + size :]
+    return result
+
+
 def items_of(block, data):
     at = 0
     while at < len(block):
@@ -53,8 +62,7 @@ def items_of(block, data):
         at += ITEM_HEADER.size
         body = block[at : at + size]
         if kind == POOLED_WRITE:
-            _, offset, length = struct.unpack("<QQQ", body)
-            kind, body = WRITE, body[:8] + data[offset : offset + length]
+            kind, body = WRITE, body[:8] + pooled_bytes(body, data)
         yield Item(kind, bytearray(body))
         at += size + -size % 8
 

@@ -90,6 +90,29 @@ def test_it_is_compressed(studio):
     assert studio.log.stat().st_size < 5 << 20
 
 
+REREADS = """
+import hashlib, os, random
+fd, digest = os.open("pages", os.O_RDWR | os.O_CREAT), hashlib.sha256()
+os.write(fd, os.urandom(8 << 13))
+for _ in range(3000):
+    os.pwrite(fd, os.urandom(random.randrange(40)), random.randrange(8 << 13))
+    digest.update(os.pread(fd, 8192, random.randrange(8) << 13))
+print(digest.hexdigest())
+"""
+
+
+def test_pages_that_are_read_again_take_little_room(studio):
+    python = ["/usr/bin/python3", "-Sc"]
+    studio.record(*python, REREADS.replace("3000", "0")).clean()
+    size_without = studio.log.stat().st_size
+    studio.log.unlink()
+    recorded = studio.round_trip(*python, REREADS)
+    assert studio.log.stat().st_size - size_without < 3000 * 8192 / 3
+    # The second reader of the format must undo the patches in the same way.
+    stored.write_blocks(studio.log, stored.read_blocks(studio.log))
+    studio.replays_as(recorded, 1)
+
+
 @pytest.mark.guest
 def test_recording_of_format_1_replays(studio):
     replayed = studio.unstir("replay", KEPT / "format-1")

@@ -64,6 +64,8 @@ struct cache *cache_open(bool keeps_flags, struct error *err)
     cache->segment = segment;
     cache->memory = memory;
     cache->keeps_flags = keeps_flags;
+    /* A debugger takes the other way everywhere, so that any machine tests both. */
+    cache->has_quick_loop = __builtin_cpu_is("amd") && !keeps_flags;
     assert(agent_images[0].size <= AGENT_CONFIG - AGENT_CODE);
     memcpy(cache_at(cache, AGENT_CODE), agent_images[0].bytes, agent_images[0].size);
     reset(cache);

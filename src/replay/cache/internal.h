@@ -59,7 +59,7 @@ struct patch {
 struct cache {
     int segment;
     uint8_t *memory; /* our view of RESERVED_START */
-    bool keeps_flags;
+    bool keeps_flags, has_quick_loop;
     struct instrument instrument;
     uint64_t generation, translation_count;
     struct arena arena; /* emptied with the cache */

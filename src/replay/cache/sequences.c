@@ -2,6 +2,7 @@
 #include "replay/cache/internal.h"
 
 #define SPILL(reg) (STATE_SPILLS + sizeof(uint64_t) * (reg))
+#define LOOP 0xe2
 #define JRCXZ 0xe3
 #define JMP_SHORT 0xeb
 #define JCC_SHORT 0x70
@@ -127,33 +128,54 @@ void emit_jump(struct translator *translator, uint64_t pc)
     end_piece(translator, PIECE_GLUE, 0);
 }
 
-/* The comparison leaves the flags alone, since the branch may be meant for somewhere else. */
+/* Leaves r11 less `value` in rcx, and the flags alone. */
+static void emit_difference(struct x86_code *code, uint64_t value)
+{
+    if (value <= INT32_MAX) {
+        X86_EMIT(code, 0x49, 0x8d, 0x8b); /* lea rcx, [r11 - value] */
+        x86_emit_32(code, -value);
+    } else {
+        x86_set(code, RCX, -value);
+        X86_EMIT(code, 0x4a, 0x8d, 0x0c, 0x19); /* lea rcx, [rcx + r11] */
+    }
+}
+
+static void emit_short_branch(struct x86_code *code, uint8_t opcode, size_t target)
+{
+    X86_EMIT(code, opcode, (uint8_t)(target - code->size - 2));
+}
+
+/*
+ * The comparison leaves the flags alone, since the branch may be meant for somewhere else. With
+ * `loop`, a match takes no branch; but only AMD's CPUs run that instruction quickly.
+ */
 void emit_landing(struct translator *translator, uint64_t pc)
 {
     struct x86_code *code = &translator->zone->code;
-    add_landing(translator->cache, translator->region, pc, x86_here(code));
-    if (pc <= INT32_MAX) {
-        X86_EMIT(code, 0x49, 0x8d, 0x8b); /* lea rcx, [r11 - pc] */
-        x86_emit_32(code, -pc);
-    } else {
-        x86_set(code, RCX, -pc);
-        X86_EMIT(code, 0x4a, 0x8d, 0x0c, 0x19); /* lea rcx, [rcx + r11] */
-    }
-    size_t is_right = x86_skip(code, JRCXZ);
+    bool may_spoil_flags = flags_are_dead(translator, pc);
+    size_t spent = code->size;
+    if (!may_spoil_flags)
+        x86_jump(code, emit_pause_with_rcx(translator, pc));
+    size_t wrong = code->size;
     x86_jump(code, AGENT_LOOKUP);
-    if (flags_are_dead(translator, pc)) {
-        x86_skip_end(code, is_right);
-        unspill(code, R11);
+
+    add_landing(translator->cache, translator->region, pc, x86_here(code));
+    if (translator->cache->has_quick_loop) {
+        emit_difference(code, pc - 1);
+        emit_short_branch(code, LOOP, wrong);
+    } else {
+        emit_difference(code, pc);
+        X86_EMIT(code, JRCXZ, 2);
+        emit_short_branch(code, JMP_SHORT, wrong);
+    }
+    unspill(code, R11);
+    if (may_spoil_flags) {
         unspill(code, RCX);
         emit_tick(code);
         x86_branch(code, X86_IF_ZERO, emit_pause(translator, pc));
     } else {
-        size_t spent = code->size;
-        x86_jump(code, emit_pause_with_rcx(translator, pc));
-        x86_skip_end(code, is_right);
-        unspill(code, R11);
         emit_budget_change(code, -1);
-        X86_EMIT(code, JRCXZ, (uint8_t)(spent - code->size - 2));
+        emit_short_branch(code, JRCXZ, spent);
         unspill(code, RCX);
     }
     end_piece(translator, PIECE_GLUE, 0);

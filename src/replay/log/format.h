@@ -71,11 +71,17 @@ enum item_type {
  */
 #define POOLED_WRITE 0x105
 #define POOL_MAGIC 0x184d2a50
-#define POOLED_SIZE_MIN 64
+#define POOLED_SIZE_MIN 64 /* more than its patches take */
+#define PATCHES_LIMIT 8192
 
 struct pooled_write {
     uint64_t address;
     uint64_t file_offset, size;
+};
+
+/* Any number may follow a pooled write, each with its bytes. */
+struct pool_patch {
+    uint32_t at, size;
 };
 
 /* `size` bytes follow, then zeros up to a multiple of ITEM_ALIGNMENT. */

@@ -3,7 +3,8 @@
  * and each run of a compiler reads the same headers, too far apart for compression to notice.
  *
  * Bytes are stored as usual the first time, go into a pool the second time, and are only referred
- * to after that. A hash finds them, and a comparison with the file decides.
+ * to after that, with patches if a little has changed. A hash finds them, and a comparison with the
+ * file decides.
  */
 #pragma once
 
