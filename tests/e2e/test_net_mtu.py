@@ -122,7 +122,6 @@ def test_every_size_near_the_limit(underlay, probe, offloads, fastpath):
             f"set fastpath host {fastpath}", "set clamp-mss PORT off", f"set mtu PORT {guest_mtu}"
         )
         for side in "ab":
-            lab.ip(f"host-{side}", f"link set guest-{side} mtu {guest_mtu}")
             lab.ip(f"guest-{side}", f"link set eth0 mtu {guest_mtu}")
         lab.run("guest-a", "ethtool", "-K", "eth0", "tx", offloads).succeeded()
         if probe == "on":
@@ -147,6 +146,16 @@ def test_every_size_near_the_limit(underlay, probe, offloads, fastpath):
             assert out["kernel-hits"] == 0
         if probe == "on":
             assert int(tracer.stop().clean().out) > 200
+
+
+@both_paths
+def test_guest_that_lowered_its_own_mtu_still_gets_the_ports(lab, fastpath):
+    lab.change_both(f"set fastpath host {fastpath}")
+    lab.ip("guest-b", "link set eth0 mtu 1400")
+    sender, receiver = lab.datagrams()
+    for _ in range(2):
+        sender.send(data := os.urandom(1472))
+        assert receiver.recv(9000) == data
 
 
 def ignore_icmp(lab):

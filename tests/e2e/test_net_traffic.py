@@ -140,9 +140,13 @@ def test_linux_takes_its_router_and_mtu_from_the_advertisement(lab):
     assert eventually(
         lambda: "via fe80::75:6eff:fe00:1" in lab.run("guest-a", "ip", "-6", "route").out
     )
-    assert eventually(
-        lambda: lab.run("guest-a", "cat", "/proc/sys/net/ipv6/conf/eth0/mtu").out == "1430\n"
-    )
+
+    def guests_mtu():
+        return int(lab.run("guest-a", "cat", "/proc/sys/net/ipv6/conf/eth0/mtu").out)
+
+    assert eventually(lambda: guests_mtu() == 1430)
+    lab.ip("host-a", "link set wire mtu 1400")
+    assert eventually(lambda: guests_mtu() == 1330)
 
 
 @both_wires

@@ -8,6 +8,7 @@
 #define FRAGMENT_PATIENCE_NS SECONDS(5)
 #define ICMP_INTERVAL_NS NS_PER_MS
 #define ICMP_BURST 50
+#define ADVERTISEMENT_INTERVAL_NS SECONDS(600)
 #define MOST_SEGMENTS 2048
 
 static const struct offload no_offload;
@@ -310,11 +311,8 @@ static void clamp(const struct passage *passage, uint32_t limit)
 static const struct unstir_packet *answer(struct passage *passage, struct packet *reply)
 {
     struct engine *engine = passage->engine;
-    const struct port_config *config = passage->port->config;
-    const struct question question = { config, passage->packet,
-                                       config->drops_oversize
-                                           ? config->mtu
-                                           : fitting_mtu(engine, passage->port) };
+    const struct question question = { passage->port->config, passage->packet,
+                                       announced_mtu(engine, passage->port) };
     uint8_t *frame = engine->reply + HEADROOM;
     size_t length = passage->verdict.respond(&question, frame);
     if (!length || packet_parse(reply, frame, length, &no_offload)) {
@@ -427,4 +425,21 @@ void engine_from_underlay(struct engine *engine, uint8_t *frame, size_t length, 
     (void)packet_parse(&stray, ip + tunnel.inner, tunnel.size - tunnel.inner, &no_offload);
     count_packet(&engine->strays, &stray);
     count_drop(engine, NULL, UNSTIR_IN, &stray, UNSTIR_REASON_NO_PORT);
+}
+
+void port_advertise(struct engine *engine, struct port *port, uint64_t now_ns)
+{
+    const struct question question = { port->config, NULL, announced_mtu(engine, port) };
+    if (question.mtu == port->advertised_mtu && now_ns < port->next_advertisement_ns)
+        return;
+    /* The guest of a new port asks. */
+    if (port->advertised_mtu && port->config->address[family_index(FAMILY_IPV6)].family) {
+        uint8_t *frame = engine->reply + HEADROOM;
+        struct packet packet;
+        (void)packet_parse(&packet, frame, router_advertisement(&question, frame), &no_offload);
+        send_frame(&(struct passage){ engine, port, UNSTIR_IN, &packet }, port->slot, frame,
+                   packet.facts.length);
+    }
+    port->advertised_mtu = question.mtu;
+    port->next_advertisement_ns = now_ns + ADVERTISEMENT_INTERVAL_NS;
 }

@@ -278,8 +278,10 @@ void engine_clear_flows(struct engine *engine, int slot)
 void engine_expire(struct engine *engine, uint64_t now_ns)
 {
     for (int slot = 0; slot < MOST_PORTS; slot++)
-        if (engine->ports[slot])
+        if (engine->ports[slot]) {
             flow_table_expire(&engine->ports[slot]->flows, now_ns);
+            port_advertise(engine, engine->ports[slot], now_ns);
+        }
     for (uint32_t i = 0; i < engine->peer_end; i++)
         if (engine->shared->peers[i].path_mtu && engine->peers[i].path_mtu_until_ns < now_ns)
             WRITE_ONCE(engine->shared->peers[i].path_mtu, 0);

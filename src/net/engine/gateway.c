@@ -113,8 +113,8 @@ static uint8_t *put_mac_option(uint8_t *at, unsigned kind, const struct mac *mac
     return put_bytes(put16(at, kind << 8 | 1), mac, MAC_SIZE);
 }
 
-/* Nothing is advertised unasked, so the router's lifetime is the longest that can be said. */
-size_t answer_router_solicitation(const struct question *question, uint8_t *frame)
+/* The router's lifetime is the longest that can be said, so that it outlasts a stopped engine. */
+size_t router_advertisement(const struct question *question, uint8_t *frame)
 {
     enum {
         GUESTS_HOP_LIMIT = 64,
@@ -123,10 +123,8 @@ size_t answer_router_solicitation(const struct question *question, uint8_t *fram
     };
     static const uint8_t all_nodes[16] = { 0xff, 0x02, [15] = 1 };
     const struct port_config *port = question->port;
-    const struct datagram *asked = &question->packet->datagram;
-    const uint8_t *asker = asked->key.flow.src;
-    if (!is_solicitation(asked))
-        return 0;
+    const uint8_t *asker =
+        question->packet ? question->packet->datagram.key.flow.src : unspecified.bytes;
     struct prefix router = link_local_address(&port->gateway_mac);
     uint8_t *at = reply_begin(frame, port, PROTOCOL_ICMP6, &router,
                               memcmp(asker, unspecified.bytes, 16) ? asker : all_nodes);
@@ -139,6 +137,11 @@ size_t answer_router_solicitation(const struct question *question, uint8_t *fram
             at = put_bytes(put32(put32(at, DNS_OPTION << 24 | 3 << 16), UINT32_MAX),
                            &server->address, 16);
     return reply_end(frame, at);
+}
+
+size_t answer_router_solicitation(const struct question *question, uint8_t *frame)
+{
+    return is_solicitation(&question->packet->datagram) ? router_advertisement(question, frame) : 0;
 }
 
 size_t answer_neighbour_solicitation(const struct question *question, uint8_t *frame)

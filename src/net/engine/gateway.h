@@ -15,6 +15,8 @@ typedef size_t responder(const struct question *question, uint8_t *frame);
 
 responder answer_arp, answer_echo, answer_router_solicitation, answer_neighbour_solicitation;
 responder answer_dhcp, answer_dhcp6;
+/* Goes to all nodes if the question has no packet. */
+responder router_advertisement;
 
 /* The type of a DHCP or DHCPv6 message to a server; otherwise 0. */
 uint8_t dhcp_type(const struct datagram *datagram);

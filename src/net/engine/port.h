@@ -42,6 +42,8 @@ struct port {
     uint64_t queue_drops; /* by the device through which the kernel hands packets over */
     uint32_t next_nat_port;
     uint64_t icmp_spent_until_ns[DIRECTIONS];
+    uint64_t next_advertisement_ns;
+    uint32_t advertised_mtu;
     struct fragment_train trains[FRAGMENT_TRAINS];
 };
 
@@ -84,3 +86,12 @@ static inline uint32_t fitting_mtu(const struct engine *engine, const struct por
 {
     return MIN(port->config->mtu, engine->shared->underlay_mtu - OVERHEAD);
 }
+
+/* The MTU that DHCP and router advertisements give. */
+static inline uint32_t announced_mtu(const struct engine *engine, const struct port *port)
+{
+    return port->config->drops_oversize ? port->config->mtu : fitting_mtu(engine, port);
+}
+
+/* Advertises the router unasked, now and then, and when the MTU has changed. */
+void port_advertise(struct engine *engine, struct port *port, uint64_t now_ns);

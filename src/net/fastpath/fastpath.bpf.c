@@ -170,6 +170,17 @@ INLINE void commit(struct __sk_buff *skb, struct shared_port *port, struct scrat
         announce(skb, direction);
 }
 
+/* Going straight to a container's end also skips the veth's silent check of its MTU. */
+INLINE int into_device(struct __sk_buff *skb, const struct shared_port *port)
+{
+    if (!port->has_remote_peer)
+        return (int)bpf_redirect(port->ifindex, 0);
+    skb->mark = 0;
+    if (skb->pkt_type != PACKET_HOST)
+        bpf_skb_change_type(skb, PACKET_HOST);
+    return (int)bpf_redirect_peer(port->ifindex, 0);
+}
+
 /* Finishes the inbound leg. The packet is a guest's frame, whose Ethernet header may be wrong. */
 GLOBAL int to_guest(struct __sk_buff *skb)
 {
@@ -188,12 +199,7 @@ GLOBAL int to_guest(struct __sk_buff *skb)
     put_mac(frame + MAC_SIZE, mac_number(port->gateway_mac.bytes));
     AT16(frame, 12) = bpf_htons(scratch->facts.ethertype);
     capture(skb, port, CAPTURE_GUEST);
-    if (!port->has_remote_peer)
-        return (int)bpf_redirect(port->ifindex, 0);
-    skb->mark = 0;
-    if (skb->pkt_type != PACKET_HOST)
-        bpf_skb_change_type(skb, PACKET_HOST);
-    return (int)bpf_redirect_peer(port->ifindex, 0);
+    return into_device(skb, port);
 }
 
 INLINE int loop_back(struct __sk_buff *skb, struct shared_host *host, struct scratch *scratch,
@@ -350,7 +356,7 @@ int unstir_send(struct __sk_buff *skb)
     if (host && skb->ifindex == host->handoff_ifindex)
         return (int)bpf_redirect_neigh(host->underlay_ifindex, NULL, 0, 0);
     const uint32_t *slot = element(&unstir_devices, skb->ifindex);
-    return host && slot ? (int)bpf_redirect(port_at(host, *slot)->ifindex, 0) : TC_ACT_SHOT;
+    return host && slot ? into_device(skb, port_at(host, *slot)) : TC_ACT_SHOT;
 }
 
 /* On the tunnel device that is there only to make the kernel coalesce packets. */

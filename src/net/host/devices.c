@@ -73,6 +73,12 @@ static void *open_port(void *context, int slot, const struct port_config *config
     return table;
 }
 
+static void log_for_port(const struct host *host, int slot, struct error *err)
+{
+    error_wrap(err, "port %s", host->shared->ports[slot].name);
+    error_print(err, "unstir net", host->log);
+}
+
 static void refresh_port(struct host *host, int slot)
 {
     struct endpoint *port = &host->ports[slot];
@@ -82,6 +88,10 @@ static void refresh_port(struct host *host, int slot)
     if (!link_get(host->netlink, port->device, &link, &err) || !is_of_type(&link, port->type))
         return;
     WRITE_ONCE(shared->has_remote_peer, port->type == DEVICE_VETH && link.has_remote_peer);
+    /* A veth would drop what exceeds the MTU of this end before the engine could count it. */
+    if (port->type == DEVICE_VETH && link.mtu < shared->mtu &&
+        !link_set_mtu(host->netlink, link.ifindex, shared->mtu, &err))
+        log_for_port(host, slot, &err);
     if (link.ifindex == shared->ifindex)
         return;
     fastpath_unbind(host->fastpath, shared->ifindex, slot);
@@ -91,10 +101,8 @@ static void refresh_port(struct host *host, int slot)
     fastpath_bind(host->fastpath, link.ifindex, slot);
     device_silence(port->device);
     if (!fastpath_attach(host->fastpath, PROGRAM_PORT, link.ifindex, &err) ||
-        !link_set_up(host->netlink, link.ifindex, &err)) {
-        error_wrap(&err, "port %s", shared->name);
-        error_print(&err, "unstir net", host->log);
-    }
+        !link_set_up(host->netlink, link.ifindex, &err))
+        log_for_port(host, slot, &err);
 }
 
 static bool refresh_underlay(struct host *host, const struct config *config, struct error *err)

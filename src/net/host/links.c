@@ -139,6 +139,15 @@ bool link_set_up(struct netlink *netlink, uint32_t ifindex, struct error *err)
            fail(err, NOWHERE, errno, "cannot bring a device up");
 }
 
+bool link_set_mtu(struct netlink *netlink, uint32_t ifindex, uint32_t mtu, struct error *err)
+{
+    const struct ifinfomsg device = { .ifi_index = (int)ifindex };
+    struct nlmsghdr *request = begin(netlink, RTM_NEWLINK, NLM_F_ACK, &device, sizeof(device));
+    mnl_attr_put_u32(request, IFLA_MTU, mtu);
+    return ask(netlink, request) ||
+           fail(err, NOWHERE, errno, "cannot set a device's MTU to %u", mtu);
+}
+
 bool link_set_queue(struct netlink *netlink, uint32_t ifindex, uint32_t length, struct error *err)
 {
     const struct ifinfomsg device = { .ifi_index = (int)ifindex };

@@ -23,6 +23,7 @@ int netlink_watch_links(struct error *err);
 /* The error's cause is ENODEV if there is none. */
 bool link_get(struct netlink *netlink, const char *name, struct link *link, struct error *err);
 bool link_set_up(struct netlink *netlink, uint32_t ifindex, struct error *err);
+bool link_set_mtu(struct netlink *netlink, uint32_t ifindex, uint32_t mtu, struct error *err);
 /* Lets that many packets wait for a TAP device's reader, and no others in front of the device. */
 bool link_set_queue(struct netlink *netlink, uint32_t ifindex, uint32_t length, struct error *err);
 /* A device of Linux's own, "geneve" or "vxlan", that listens on Geneve's port. */

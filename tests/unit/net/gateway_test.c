@@ -80,6 +80,24 @@ TEST(router_advertisement_announces_an_mtu_that_fits)
     assert_int_equal(advertised_mtu(rig), 1430);
 }
 
+static size_t sent_after(struct rig *rig, uint64_t seconds)
+{
+    rig->sent_count = 0;
+    engine_expire(rig->engine, rig->now_ns += SECONDS(seconds));
+    return rig->sent_count;
+}
+
+TEST(router_is_advertised_again_in_time_and_when_the_mtu_changes)
+{
+    RIG("");
+    assert_int_equal(sent_after(rig, 0) + sent_after(rig, 599), 0);
+    assert_int_equal(sent_after(rig, 1), 1);
+    assert_int_equal(sent_flow(rig->sent).icmp_type, 134);
+    assert_int_equal(sent_after(rig, 1), 0);
+    rig->shared->underlay_mtu = 1500;
+    assert_int_equal(sent_after(rig, 0), 1);
+}
+
 static uint8_t dhcp_answer(struct rig *rig, const char *requested)
 {
     uint8_t message[250] = { 1, 1, 6, [236] = 99, 130, 83, 99, 53, 1, 3, 50, 4, [249] = 255 };
@@ -106,6 +124,7 @@ int main(void)
         cmocka_unit_test(echo_is_answered),
         cmocka_unit_test(neighbour_solicitation_is_answered_unless_it_checks_for_a_duplicate),
         cmocka_unit_test(router_advertisement_announces_an_mtu_that_fits),
+        cmocka_unit_test(router_is_advertised_again_in_time_and_when_the_mtu_changes),
         cmocka_unit_test(dhcp_grants_only_the_guests_own_address),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
