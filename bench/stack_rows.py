@@ -14,6 +14,7 @@ WORKLOAD = str(PROGRAMS / "stack_loop")
 REPORT_SECONDS = 2
 # A host's noise comes in spells, so many short turns compare better than a few long ones.
 TURN_SECONDS = 0.15
+TURN_TRIES = 3  # a turn that shares its CPU may miss many samples
 DEPTH = 30
 
 # Gives all that the workload and the report printed, and the samples that reached `_start`.
@@ -43,11 +44,12 @@ def with_perf(seconds: float) -> tuple[str, int]:
     return output, count_whole(re.findall(r"^(\d+) _start;(.*)$", output, re.MULTILINE))
 
 
-def profile(profiler: Profiler, seconds: float) -> str:
-    output, samples = profiler(seconds)
-    if samples < 0.8 * RATE_HZ * read_workload(output).calls / 1000:
-        raise MeasurementError(f"{profiler.__name__} found only {samples} whole stacks")
-    return output
+def profile(profiler: Profiler, seconds: float, tries: int = 1) -> str:
+    for _ in range(tries):
+        output, samples = profiler(seconds)
+        if samples >= 0.8 * RATE_HZ * read_workload(output).calls / 1000:
+            return output
+    raise MeasurementError(f"{profiler.__name__} found only {samples} whole stacks")
 
 
 # Both profilers are set against the same bare runs, whose noise would otherwise pick the winner.
@@ -57,7 +59,7 @@ bare_ns: list[float] = []
 def slowdown_percent(profiler: Profiler) -> Sampler:
     def sample() -> float:
         bare_ns.append(read_workload(run([WORKLOAD, str(TURN_SECONDS)]).stdout).each_ns)
-        profiled = read_workload(profile(profiler, TURN_SECONDS))
+        profiled = read_workload(profile(profiler, TURN_SECONDS, TURN_TRIES))
         return (profiled.each_ns - statistics.median(bare_ns)) / 1e7
 
     return sample
