@@ -12,6 +12,7 @@ from measure import MeasurementError, run
 from net_rows import NET_ROWS
 from record_rows import RECORD_ROWS
 from rows import KERNEL_ROWS, Row
+from script_rows import SCRIPT_ROWS
 from stack_rows import STACK_ROWS
 from user_rows import USER_ROWS
 
@@ -22,6 +23,7 @@ ROWS = [
     *NET_ROWS,
     *STACK_ROWS,
     *RECORD_ROWS,
+    *SCRIPT_ROWS,
 ]
 LINE = "{:<10} {:>4}  {:>26}  {:>28}  {:>7}  {:>11}  {}"
 TRACEFS = "/sys/kernel/tracing"

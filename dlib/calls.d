@@ -17,3 +17,5 @@ inline int __is_write_call(long n) = __is_read_call(n - 1);
 inline uintptr_t __exec_path(struct pt_regs *call) = __in_32_bit_call ?
     (uint32_t)(call->orig_ax == 11 ? call->bx : call->cx) :
     call->orig_ax == 59 ? call->di : call->si;
+
+inline int __is_later_thread = curthread->pid != curthread->tgid;

@@ -21,6 +21,7 @@ static const char usage[] =
     "      --seed N           the seed of --chaos; otherwise a random one\n"
     "      --until-failure    repeat the command, and keep the first run that fails\n"
     "      --max-runs N       give that up after N runs\n"
+    "      --usdt PROVIDER    turn on the is-enabled tests of PROVIDER or PROVIDER:PROBE\n"
     "      --checksum         record checksums of memory, for the replay to compare\n"
     "      --cpu LEVEL        show only the features of x86-64-v2 or x86-64-v3\n"
     "      --max-size SIZE    cut the recording short at SIZE, such as 500M\n"
@@ -31,6 +32,7 @@ enum {
     SEED,
     UNTIL_FAILURE,
     MAX_RUNS,
+    USDT,
     CHECKSUM,
     CPU,
     MAX_SIZE,
@@ -43,6 +45,7 @@ static const struct option flags[] = {
     { "seed", required_argument, NULL, SEED },
     { "until-failure", no_argument, NULL, UNTIL_FAILURE },
     { "max-runs", required_argument, NULL, MAX_RUNS },
+    { "usdt", required_argument, NULL, USDT },
     { "checksum", no_argument, NULL, CHECKSUM },
     { "cpu", required_argument, NULL, CPU },
     { "max-size", required_argument, NULL, MAX_SIZE },
@@ -53,6 +56,7 @@ static const struct option flags[] = {
 
 struct request {
     struct record_options options;
+    struct arena *arena;
     const char *output;
     bool has_seed, repeats;
     uint64_t run_limit;
@@ -80,6 +84,8 @@ static const char *take_flag(struct request *request, int flag, const char *valu
     request->has_seed |= flag == SEED;
     if (flag == 'o')
         request->output = value;
+    if (flag == USDT)
+        VEC_PUSH(request->arena, &options->usdt, (struct usdt_choice){ value });
     if (flag == SEED && !parse_number(value, &options->seed))
         return "--seed takes a whole number";
     if (flag == MAX_RUNS && (!parse_number(value, &request->run_limit) || !request->run_limit))
@@ -116,6 +122,14 @@ static void report_catch(const struct request *request, const struct folder *fol
     (void)fprintf(stderr, ", and is kept in %s\n", folder->path);
 }
 
+static void report_unmatched(const struct record_options *options)
+{
+    VEC_EACH (choice, &options->usdt)
+        if (!choice->has_matched)
+            warn_at(options->warner, NOWHERE, "--usdt %s matched no probe of this run",
+                    choice->pattern);
+}
+
 static int record_runs(struct request *request, const struct folder *folder)
 {
     struct status_line line = { 0 };
@@ -136,6 +150,8 @@ static int record_runs(struct request *request, const struct folder *folder)
             folder_discard(folder);
         if (!is_whole)
             return report_failure(&err, &outcome);
+        if (is_last)
+            report_unmatched(&request->options);
         if (request->repeats && is_kept)
             report_catch(request, folder, run, outcome.status);
         else if (request->repeats && is_last)
@@ -156,7 +172,9 @@ static int record_runs(struct request *request, const struct folder *folder)
 
 int record_main(int argc, char **argv)
 {
+    AUTO_ARENA struct arena arena = { 0 };
     struct request request = {
+        .arena = &arena,
         .options = { .cpu = CPU_NATIVE, .logs_in_process = true, .warner = { print_warning } }
     };
     for (int flag; (flag = getopt_long(argc, argv, "+:o:h", flags, NULL)) != -1;) {
@@ -179,7 +197,6 @@ int record_main(int argc, char **argv)
     if (request.options.is_chaotic && !request.has_seed && getrandom(&seed, sizeof(seed), 0) > 0)
         request.options.seed = seed;
 
-    AUTO_ARENA struct arena arena = { 0 };
     struct folder folder;
     struct error err;
     if (folder_make(&arena, request.output, argv[optind], &folder, &err))

@@ -42,6 +42,7 @@ static enum life_probe life_probe_of(const struct probe *probe)
 
 static bool match_proc(struct catalog *catalog, const struct search *search, struct error *err)
 {
+    (void)err;
     const struct derived_table *table = proc_provider.table;
     for (uint32_t i = 0; i < table->count; i++) {
         const struct derived_probe *row = &table->probes[i];
@@ -49,11 +50,6 @@ static bool match_proc(struct catalog *catalog, const struct search *search, str
                                { "proc", row->module, row->function, row->name } };
         if (life_probe_of(&probe) < LIFE_PROBE_COUNT)
             offer_probe(catalog, search, (struct provided_probe){ probe, search->provider });
-        else if (!strcmp(search->description->parts[PROBE_NAME], row->name) &&
-                 !catalog->options->zdefs)
-            return fail(err, search->where, 0,
-                        "proc:::%s cannot fire: what never reached a process is not in a recording",
-                        row->name);
     }
     return true;
 }

@@ -143,8 +143,8 @@ bool syscall_is_only_in_solaris(const char *name)
 #define FOURTH "uregs[R_R10]"
 #define FIFTH "uregs[R_R8]"
 /* A new thread's creator may have reused the structure by the time that the thread returns. */
-#define CLONE3_FLAGS                                                                           \
-    "(uregs[R_RAX] == 0 && curthread->pid != curthread->tgid ? 0x10000 : *(userland uint64_t " \
+#define CLONE3_FLAGS                                                           \
+    "(uregs[R_RAX] == 0 && __is_later_thread ? 0x10000 : *(userland uint64_t " \
     "*)" FIRST ")"
 
 const struct syscall_view syscall_views[] = {

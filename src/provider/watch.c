@@ -6,6 +6,7 @@
 
 #include "provider/recorded.h"
 #include "provider/user/store.h"
+#include "replay/agent/addresses.h"
 #include "symbols/dwarf_types.h"
 #include "symbols/elf_symbols.h"
 #include "types/construct.h"
@@ -13,7 +14,7 @@
 #define PREFIX "watch"
 #define USUAL_SIZE 8
 #define LARGEST_SIZE (64 * MIB)
-#define ADDRESS_END (UINT64_C(1) << 47)
+#define ADDRESS_END UINT64_C(0x7ffffffff000)
 
 bool names_watch(const char *provider)
 {
@@ -61,7 +62,7 @@ static bool offer_address(struct catalog *catalog, const struct search *search, 
     if (!size || size > LARGEST_SIZE)
         return fail(err, search->where, 0, "a watch covers from 1 byte to %" PRIu64 " MiB",
                     LARGEST_SIZE / MIB);
-    if (address > ADDRESS_END - size)
+    if (address > ADDRESS_END - size || (address < RESERVED_END && address + size > RESERVED_START))
         return fail(err, search->where, 0, "%s is not among a program's addresses", text);
     struct watch_probe model = { .pid = pid, .address = address, .size = size };
     model.provided.probe.parts[PROBE_MODULE] = "";
@@ -128,13 +129,17 @@ static bool signature(struct catalog *catalog, const struct provided_probe *prob
                       struct probe_signature *signature, struct error *err)
 {
     (void)catalog;
-    (void)probe;
     (void)err;
     uniform_signature(signature, WATCH_ARGUMENT_COUNT, &type_uint64);
     signature->arguments[WATCH_ADDRESS].native = &type_uintptr;
     signature->arguments[WATCH_SIZE].native = &type_size;
     signature->arguments[WATCH_OLD_BYTES].native = &type_void_pointer;
     signature->arguments[WATCH_NEW_BYTES].native = &type_void_pointer;
+    const struct watch_probe *watch = as_watch_probe(&probe->probe);
+    const struct type *type =
+        watch->file ? dwarf_variable_type(watch->file->elf, watch->address) : NULL;
+    if (type && type_is_scalar(type) && type->size == watch->size && watch->size <= USUAL_SIZE)
+        signature->arguments[WATCH_OLD].native = signature->arguments[WATCH_NEW].native = type;
     return true;
 }
 

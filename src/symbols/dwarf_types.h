@@ -22,6 +22,9 @@ struct program_types *dwarf_program_types(struct elf_file *file);
 bool dwarf_signature(struct elf_file *file, uint64_t address, bool is_return,
                      struct probe_signature *signature, struct error *err);
 
+/* The type of the variable at `address`, or NULL if no DWARF describes it. */
+const struct type *dwarf_variable_type(struct elf_file *file, uint64_t address);
+
 /* Where raw argument `source` is at a function's first instruction, by the System V ABI. */
 static inline struct operand entry_operand(unsigned source)
 {

@@ -192,6 +192,9 @@ static bool match_in_one(struct attempt attempt, const char **hint)
             : NULL;
     if (user->files.recording) {
         *hint = suggestion ? arena_printf(attempt.arena, "did you mean '%s'?", suggestion) : NULL;
+        if (!suggestion && interest->is_for_functions)
+            *hint = "if the file is stripped, install its debug symbols, or use the name that a "
+                    "stack shows";
         return true;
     }
     *hint = arena_printf(attempt.arena, "%s%s%sif pid %d loads it later, use -Z%s",

@@ -150,6 +150,7 @@ static bool log_exit(const struct exit *exit, uint64_t *result)
     if (!passes_guard(&rule, args) || !has_room(&rule, args))
         return false;
 
+    uint64_t entry_cycles = __builtin_ia32_rdtsc();
     if (exit->kind == EXIT_SYSCALL) {
         *result = (uint64_t)agent_syscall_unless_stopped(registers->r[RAX], args);
         /* A call that faults may have written something. It is safe to make it again. */
@@ -159,7 +160,7 @@ static bool log_exit(const struct exit *exit, uint64_t *result)
     } else if (exit->kind == EXIT_RDRAND) {
         agent_syscall(SYS_getrandom, (uint64_t[6]){ (uint64_t)result, sizeof(*result) });
     } else {
-        *result = __builtin_ia32_rdtsc();
+        *result = entry_cycles;
     }
 
     struct event_item *item = (struct event_item *)(EVENTS + STATE->orders.events_at);
@@ -171,6 +172,8 @@ static bool log_exit(const struct exit *exit, uint64_t *result)
     item->event.registers = *registers;
     item->event.result = *result;
     item->event.timestamp = __builtin_ia32_rdtsc();
+    if (exit->kind == EXIT_SYSCALL)
+        item->event.flags |= duration_flags(item->event.timestamp - entry_cycles);
     uint32_t at = STATE->orders.events_at + (uint32_t)sizeof(*item);
     for (size_t i = 0; i < COUNT_OF(rule.outputs) && rule.outputs[i].pointer; i++) {
         const struct agent_output *output = &rule.outputs[i];

@@ -120,7 +120,7 @@ struct ending {
 };
 
 enum event_kind {
-    EVENT_START = 1,       /* the command is loaded */
+    EVENT_START = 1,       /* the command is loaded; `result` is its parent, or 0 */
     EVENT_SYSCALL = 2,     /* a system call returns; `code` is its number */
     EVENT_ENTER = 3,       /* a system call begins, and returns in a later event or never */
     EVENT_INSTRUCTION = 4, /* `code` is an enum instruction_code */
@@ -139,6 +139,29 @@ enum {
     EVENT_IN_PROCESS = 1, /* logged without a stop */
     EVENT_SIMPLE = 2,     /* its writes are all to memory that the thread itself may write */
 };
+
+/*
+ * The other flags of an EVENT_SYSCALL hold the cycles that the call took, as 5 bits of exponent
+ * above 9 of mantissa. They are 0 after an EVENT_ENTER, whose own time is that of the entry.
+ */
+#define DURATION_SHIFT 2
+#define DURATION_MANTISSA_BITS 9
+#define LONGEST_DURATION ((UINT64_C(1) << 40) - 1)
+
+static inline uint16_t duration_flags(uint64_t cycles)
+{
+    cycles = cycles < LONGEST_DURATION ? cycles : LONGEST_DURATION;
+    unsigned exponent = 0;
+    while (cycles >> exponent >> DURATION_MANTISSA_BITS)
+        exponent++;
+    return (uint16_t)((exponent << DURATION_MANTISSA_BITS | cycles >> exponent) << DURATION_SHIFT);
+}
+
+static inline uint64_t duration_of_flags(uint16_t flags)
+{
+    uint64_t bits = flags >> DURATION_SHIFT;
+    return bits % (1U << DURATION_MANTISSA_BITS) << (bits >> DURATION_MANTISSA_BITS);
+}
 
 /* In the order of their encoding: rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8 to r15. */
 struct general_registers {

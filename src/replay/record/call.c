@@ -8,6 +8,8 @@
 #include "replay/record/recorder.h"
 
 #define FIRST_IMPOSSIBLE_NUMBER 1000
+/* About 10 ms. The flags of an event would give the start of a longer call too roughly. */
+#define LONG_CALL_CYCLES (UINT64_C(1) << 25)
 
 const char *fd_path(const struct thread *thread, int fd, char path[FD_PATH_SIZE])
 {
@@ -106,6 +108,8 @@ static void finish(struct recorder *recorder, struct thread *thread)
     struct call *call = &thread->call;
     if (recorder->writer == thread)
         recorder->writer = NULL;
+    if (call->entry_cycles && __builtin_ia32_rdtsc() - call->entry_cycles > LONG_CALL_CYCLES)
+        call_log_entry(recorder, thread);
     call_copy_back(thread);
     journal_event(recorder, thread, EVENT_SYSCALL, call->number, (uint64_t)call->result);
     complete_exit(&(struct exit){ .kind = EXIT_SYSCALL, .length = thread->task.agent.exit.length },
@@ -158,6 +162,8 @@ static void enter_kernel(struct thread *thread)
     bool resumes = thread->restart == RESTART_WITH_BLOCK;
     task_export_registers(task, resumes ? SYS_restart_syscall : (int64_t)call->number);
     task->registers = own;
+    if (!call->has_entered)
+        thread->call.entry_cycles = __builtin_ia32_rdtsc();
     tracee_resume(task->host, PTRACE_SYSCALL, 0);
     thread->state = THREAD_IN_CALL;
 }

@@ -38,7 +38,8 @@ struct call {
     bool is_answered; /* by us: the kernel never sees it */
     bool has_entered; /* its EVENT_ENTER is logged */
     int64_t result;
-    uint64_t shared_word; /* a futex that the kernel writes as the thread begins to wait */
+    uint64_t entry_cycles; /* when it entered the kernel; 0 before that, and once that is logged */
+    uint64_t shared_word;  /* a futex that the kernel writes as the thread begins to wait */
     int stream;
     int64_t source_offset; /* for output that goes straight from a file */
     struct file *changed_file;

@@ -32,6 +32,16 @@ static bool is_simple(const struct call *call)
            (call->result >= 0 || !call->buffers.count);
 }
 
+/* So that a script can tell the time that a thread computed from the time that it waited. */
+static void date_call(struct event *event, struct call *call)
+{
+    if (call->entry_cycles && event->kind == EVENT_ENTER)
+        event->timestamp = call->entry_cycles;
+    else if (call->entry_cycles && event->kind == EVENT_SYSCALL)
+        event->flags |= duration_flags(event->timestamp - call->entry_cycles);
+    call->entry_cycles = 0;
+}
+
 void journal_event(struct recorder *recorder, struct thread *thread, enum event_kind kind,
                    uint64_t code, uint64_t result)
 {
@@ -46,6 +56,7 @@ void journal_event(struct recorder *recorder, struct thread *thread, enum event_
         .result = result,
         .timestamp = __builtin_ia32_rdtsc(),
     };
+    date_call(&event, &thread->call);
     LOG_PUT(recorder->log, ITEM_EVENT, event);
     thread->has_moved = false;
     if (kind == EVENT_EXIT && (pid_t)event.thread == recorder->root)

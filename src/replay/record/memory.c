@@ -21,6 +21,7 @@ void memory_log_map(struct recorder *recorder, struct thread *thread, const stru
 {
     LOG_PUT(recorder->log, ITEM_MAP, *map);
     space_map(thread->task.space, map);
+    semaphores_raise(recorder, thread, map);
 }
 
 static void log_unmap(struct recorder *recorder, struct thread *thread, uint64_t address,

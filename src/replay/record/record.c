@@ -141,7 +141,7 @@ static void follow(struct recorder *recorder)
     struct thread *first = thread_add(recorder, recorder->root, recorder->root);
     log_settings(recorder);
     recorder->flushed_ns = monotonic_ns();
-    journal_event(recorder, first, EVENT_START, 0, 0);
+    journal_event(recorder, first, EVENT_START, 0, (uint64_t)getpid());
     exec_log_image(recorder, first, recorder->root);
     for (struct thread *thread; (thread = schedule_next(recorder));)
         turn_run(recorder, thread);

@@ -11,8 +11,15 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "replay/machine/cpu.h"
+
+/* PROVIDER or PROVIDER:NAME, each a glob. */
+struct usdt_choice {
+    const char *pattern;
+    bool has_matched; /* the recorder sets it */
+};
 
 struct record_options {
     char *const *command;
@@ -21,6 +28,7 @@ struct record_options {
     bool has_checksums, is_chaotic;
     bool logs_in_process;
     uint64_t seed;
+    VEC(struct usdt_choice) usdt; /* probes whose is-enabled tests are to be on */
     struct warner warner; /* hears when the recording is cut short and the command goes on */
 };
 

@@ -134,6 +134,9 @@ void exec_log_image(struct recorder *recorder, struct thread *thread, pid_t tid)
 /* memory.c */
 void memory_log_map(struct recorder *recorder, struct thread *thread, const struct map *map);
 
+/* semaphores.c, for a mapping that has just been logged. */
+void semaphores_raise(struct recorder *recorder, struct thread *thread, const struct map *map);
+
 /* output.c */
 enum stream {
     NO_STREAM,

@@ -29,7 +29,7 @@ static struct troupe *add_troupe(struct script *script, uint32_t pid, const stru
 {
     struct troupe *troupe = must_calloc(1, sizeof(*troupe));
     if (parent) {
-        troupe->task = parent->task;
+        *troupe = *parent;
         memcpy(troupe->ancestors + 1, parent->ancestors,
                sizeof(troupe->ancestors) - sizeof(troupe->ancestors[0]));
     } else {
@@ -64,6 +64,7 @@ struct actor *cast_add(struct script *script, const struct replay_thread *thread
     *actor = (struct actor){ thread->id,           troupe,
                              take_storage(script), ++script->serial_count,
                              .absent_ns = time_ns, .seen_ns = time_ns };
+    actor->blocked_signals = parent ? parent->blocked_signals : 0;
     set_actor(script, actor->id, actor);
     return actor;
 }
@@ -94,6 +95,7 @@ uint64_t cast_execute(struct script *script, struct actor *actor,
     actor->id = thread->id;
     set_actor(script, actor->id, actor);
 
+    actor->troupe->handled_signals = 0;
     struct scene_task *task = &actor->troupe->task;
     uint64_t top = thread->task.registers.general.r[RSP], path = 0;
     task->argc = (int32_t)word_at(thread, top);

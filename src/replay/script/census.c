@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "kernel/machine.h"
 #include "replay/log/reader.h"
@@ -140,14 +139,13 @@ static void take_spawn(const struct taker *taker, const struct spawn *spawn)
 static void take_event(struct taker *taker, const struct event *event)
 {
     struct census *census = taker->census;
-    if (event->kind == EVENT_START)
+    if (event->kind == EVENT_START) {
         add_thread(census, event->thread, (pid_t)event->thread);
+        census->command_parent = (pid_t)event->result;
+    }
     taker->process = table_get(&census->by_thread, &event->thread, sizeof(event->thread));
     taker->program = NULL;
     taker->data.size = 0;
-    if (event->kind == EVENT_SYSCALL && event->code == SYS_getppid && !census->command_parent &&
-        taker->process && taker->process == census->processes.items[0])
-        census->command_parent = (pid_t)event->result;
 }
 
 static void take_clocks(struct census *census, struct clocks clocks)

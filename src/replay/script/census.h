@@ -41,7 +41,7 @@ struct clock_reading {
 struct census {
     struct arena arena;
     VEC(struct census_process *) processes; /* the command comes first */
-    pid_t command_parent;                   /* 0 unless the command asked */
+    pid_t command_parent;                   /* the recorder; 0 in early recordings */
     VEC(struct clock_reading) readings;     /* never empty; the cycles rise */
     uint64_t free_address;                  /* of CENSUS_FREE_SIZE bytes that no process uses */
     /* Private. */

@@ -52,7 +52,7 @@ void clock_pass_event(struct script *script)
     SCENE->event = replayer->pending_number;
     begin_stretch(SCENE, replayer->current->task.ticks, &replayer->pending);
     struct actor *actor = cast_find(script, replayer->current->id);
-    uint64_t back_ns = is_idle(replayer) ? SCENE->stretch.to_ns : SCENE->stretch.from_ns;
+    uint64_t back_ns = is_idle(replayer) ? SCENE->stretch.end_ns : SCENE->stretch.from_ns;
     actor->absent_ns += back_ns - actor->seen_ns;
 }
 
@@ -61,7 +61,7 @@ void clock_open(struct script *script)
     const struct script_plan *plan = script->plan;
     uint64_t start_ns = plan->census->readings.items[0].monotonic_ns;
     choose_line(script, 0);
-    SCENE->stretch = (struct stretch){ start_ns, start_ns };
+    SCENE->stretch = (struct stretch){ .end_ns = start_ns };
     SCENE->clock_ns = start_ns;
     script->deadlines_ns = NEW_ARRAY(&script->arena, uint64_t, plan->timers.count);
     for (size_t i = 0; i < plan->timers.count; i++)
@@ -106,7 +106,7 @@ static uint64_t ticks_at_time(const struct stretch *stretch, uint64_t time_ns)
     if (time_ns <= stretch->from_ns)
         return stretch->from_ticks;
     if (time_ns >= stretch->to_ns)
-        return stretch->to_ticks;
+        return AT_EVENT;
     return stretch->from_ticks +
            share_of(stretch_parts(stretch), time_ns - stretch->from_ns, length_ns);
 }
@@ -123,7 +123,7 @@ static void fire_timer(struct script *script, size_t index)
     struct script_firing firing = { .arguments = { 0, is_idle(replayer) ? 0 : registers->pc } };
     begin_firing(&firing, index, registers);
     /* The time that it has yet to wait is not yet to be taken off. */
-    uint64_t early_ns = is_idle(replayer) ? SCENE->stretch.to_ns - time_ns : 0;
+    uint64_t early_ns = is_idle(replayer) ? SCENE->stretch.end_ns - time_ns : 0;
     SCENE->absent_ns -= early_ns;
     stage_fire(script, &firing, SCRIPT_TIMER, script_now(script), time_ns);
     SCENE->absent_ns += early_ns;
@@ -136,14 +136,14 @@ struct instant clock_fire_timers(struct script *script)
     while (script->plan->timers.count && script_goes_on(script)) {
         size_t next = next_timer(script);
         uint64_t deadline_ns = script->deadlines_ns[next];
-        if (deadline_ns > SCENE->stretch.to_ns) {
+        if (deadline_ns > SCENE->stretch.end_ns) {
             if (script->quiet_until <= applied)
                 script->quiet_until = last_event_before(script, deadline_ns);
             return (struct instant){ script->quiet_until };
         }
-        uint64_t ticks = ticks_at_time(&SCENE->stretch, deadline_ns);
-        if (ticks > replayer->current->task.ticks && !replay_is_at_event(replayer))
-            return (struct instant){ applied, .ticks = ticks };
+        struct instant due = { applied, .ticks = ticks_at_time(&SCENE->stretch, deadline_ns) };
+        if (!replay_has_reached(replayer, due))
+            return due;
         fire_timer(script, next);
     }
     return THE_END;

@@ -6,19 +6,6 @@
 
 #include "replay/script/internal.h"
 
-/* The first argument of proc:::fault, as dlib/proc.d numbers them. */
-enum fault_kind {
-    FLTILL = 1,
-    FLTPRIV,
-    FLTBPT,
-    FLTTRACE,
-    FLTACCESS,
-    FLTBOUNDS,
-    FLTIOVF,
-    FLTIZDIV,
-    FLTFPE,
-};
-
 /* Where a thread is when some probes fire. */
 struct moment {
     struct script *script;
@@ -47,13 +34,23 @@ static bool is_exec_call(uint64_t number)
     return number == SYS_execve || number == SYS_execveat;
 }
 
+/* A path that cannot be read has a stand-in, as in a live run. */
+static uint64_t exec_path(const struct script *script, const struct script_firing *firing)
+{
+    static const char unknown[] = "<unknown>";
+    uint64_t path = firing->arguments[firing->native.cookie == SYS_execveat];
+    if (task_read(&script->replayer->current->task, path, &(char){ 0 }, 1))
+        return path;
+    memcpy(SCENE->other.command, unknown, sizeof(unknown));
+    return (uintptr_t)SCENE->other.command;
+}
+
 static void fire_entry(struct moment *moment)
 {
     const struct script_firing *firing = &moment->firing;
     fire_call(moment, SCRIPT_CALL_ENTRY);
     if (is_exec_call(firing->native.cookie))
-        fire_life(moment, LIFE_EXEC, firing->arguments[firing->native.cookie == SYS_execveat], 0,
-                  0);
+        fire_life(moment, LIFE_EXEC, exec_path(moment->script, firing), 0, 0);
 }
 
 /* For a thread whose registers are those that it has after the call. */
@@ -120,6 +117,11 @@ static void fire_exit(struct script *script)
     int status = (int)script->happening.event.result;
     int reason = WIFSIGNALED(status) ? CLD_KILLED : CLD_EXITED;
     SCENE->task.status = status;
+    /* The recorder never sees this signal arrive. */
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && SCENE->task.thread_count == 1) {
+        memcpy(SCENE->signal, &(siginfo_t){ .si_signo = SIGKILL }, SIGINFO_SIZE);
+        fire_life(&moment, LIFE_SIGNAL_HANDLE, SIGKILL, (uintptr_t)SCENE->signal, 0);
+    }
     fire_life(&moment, LIFE_LWP_EXIT, 0, 0, 0);
     if (SCENE->task.thread_count == 1)
         fire_life(&moment, LIFE_EXIT, WCOREDUMP(status) ? CLD_DUMPED : (uint64_t)reason, 0, 0);
@@ -130,8 +132,10 @@ static void see_event(struct script *script, const struct replay_thread *thread,
 {
     struct happening *happening = &script->happening;
     *happening = (struct happening){ true, *event, script->replayer->pending_number,
-                                     SCENE->stretch.to_ns, script->on_stage };
+                                     SCENE->stretch.end_ns, script->on_stage };
     happening->actor->seen_ns = happening->time_ns;
+    if (event->kind == EVENT_SYSCALL)
+        signals_note_call(happening->actor, thread, event);
     if (event->kind == EVENT_EXIT) {
         fire_exit(script);
         cast_remove(script, happening->actor);
@@ -141,26 +145,8 @@ static void see_event(struct script *script, const struct replay_thread *thread,
         struct moment moment = moment_of_event(script);
         moment.instant =
             (struct scene_instant){ happening->number, event->ticks, event->registers.pc };
-        if (event->kind == EVENT_SYSCALL)
-            moment.time_ns = 0;
+        moment.time_ns = SCENE->stretch.to_ns;
         fire_entry(&moment);
-    }
-}
-
-static enum fault_kind kind_of_fault(const siginfo_t *info)
-{
-    int code = info->si_code;
-    switch (info->si_signo) {
-    case SIGSEGV:
-        return code == SEGV_ACCERR ? FLTACCESS : FLTBOUNDS;
-    case SIGILL:
-        return code == ILL_PRVOPC ? FLTPRIV : FLTILL;
-    case SIGFPE:
-        return code == FPE_INTDIV ? FLTIZDIV : code == FPE_INTOVF ? FLTIOVF : FLTFPE;
-    case SIGTRAP:
-        return code == TRAP_TRACE ? FLTTRACE : FLTBPT;
-    default:
-        return FLTACCESS;
     }
 }
 
@@ -175,7 +161,7 @@ static void see_signal(struct script *script, const struct item *item)
     if (info.si_signo != SIGTRAP)
         hooks_fire(script);
     struct moment moment = moment_of_event(script);
-    fire_life(&moment, LIFE_FAULT, kind_of_fault(&info), (uintptr_t)SCENE->signal, 0);
+    fire_life(&moment, LIFE_FAULT, signals_fault_kind(&info), (uintptr_t)SCENE->signal, 0);
 }
 
 void events_see_item(struct replayer *replayer, struct replay_thread *thread,
@@ -248,7 +234,8 @@ static void fire_sending(const struct moment *moment, const struct event *event)
     SCENE->other = (struct scene_task){ first, id };
     if (receiver)
         cast_describe(moment->script, receiver, &SCENE->other);
-    fire_life(moment, LIFE_SIGNAL_SEND, task, task, signal);
+    bool is_dropped = receiver && signals_would_discard(receiver, signal);
+    fire_life(moment, is_dropped ? LIFE_SIGNAL_DISCARD : LIFE_SIGNAL_SEND, task, task, signal);
 }
 
 static void fire_return(struct script *script, const struct replay_thread *thread)

@@ -9,6 +9,7 @@
 struct troupe {
     struct scene_task task; /* all but a thread's own id and name */
     int32_t ancestors[RESIDENT_ANCESTORS];
+    uint64_t ignored_signals, handled_signals; /* kept only for the probes that send signals */
 };
 
 /* A thread of the recording. */
@@ -19,7 +20,8 @@ struct actor {
     uint64_t serial;
     struct hooked hooked;
     uint64_t absent_ns, seen_ns; /* the second is the time of its last event */
-    bool is_unborn;              /* it has yet to return from the call that made it */
+    uint64_t blocked_signals;
+    bool is_unborn; /* it has yet to return from the call that made it */
     uint32_t birth_call;
 };
 
@@ -127,6 +129,16 @@ void clock_open(struct script *script);
 void clock_pass_event(struct script *script);
 /* Fires the timers that are due, and says how far the replay may go before the next. */
 struct instant clock_fire_timers(struct script *script);
+
+/* signals.c */
+
+/* Follows a call that may have changed how the thread takes signals. */
+void signals_note_call(struct actor *actor, const struct replay_thread *thread,
+                       const struct event *event);
+/* Whether the kernel would drop that signal as it is sent. */
+bool signals_would_discard(const struct actor *receiver, uint64_t signal);
+/* The first argument of proc:::fault. */
+uint64_t signals_fault_kind(const siginfo_t *info);
 
 /* events.c */
 

@@ -59,7 +59,8 @@ static bool set_up(struct script *script, int fd, struct error *err)
         return false;
     /* A host would replay these calls by itself, and it fires no proc probes. */
     script->replayer->shows_every_event =
-        plan->life_probes & (1U << LIFE_SIGNAL_SEND | 1U << LIFE_SIGNAL_CLEAR);
+        plan->life_probes &
+        (1U << LIFE_SIGNAL_SEND | 1U << LIFE_SIGNAL_DISCARD | 1U << LIFE_SIGNAL_CLEAR);
     script->watchpoints = NEW_ARRAY(&script->arena, struct watchpoint *, plan->watches.count);
     cast_open(script);
     clock_open(script);
@@ -181,7 +182,7 @@ void script_finish(struct script *script)
     const struct replay_thread *thread = script->replayer->current;
     const struct stretch *stretch = &SCENE->stretch;
     /* After exit(), the host has run on to the end of its stride, which is no business of END's. */
-    fire_in_tracer(script, SCRIPT_END, thread ? SCENE->clock_ns : stretch->to_ns);
+    fire_in_tracer(script, SCRIPT_END, thread ? SCENE->clock_ns : stretch->end_ns);
 }
 
 const char *script_breakpoint(struct script *script)

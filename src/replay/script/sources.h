@@ -18,19 +18,20 @@ enum script_source {
 };
 
 /* X(name, the proc provider's name for it) */
-#define LIFE_PROBES(X)                \
-    X(LWP_CREATE, "lwp-create")       \
-    X(CREATE, "create")               \
-    X(START, "start")                 \
-    X(LWP_START, "lwp-start")         \
-    X(EXEC, "exec")                   \
-    X(EXEC_SUCCESS, "exec-success")   \
-    X(EXEC_FAILURE, "exec-failure")   \
-    X(LWP_EXIT, "lwp-exit")           \
-    X(EXIT, "exit")                   \
-    X(FAULT, "fault")                 \
-    X(SIGNAL_SEND, "signal-send")     \
-    X(SIGNAL_HANDLE, "signal-handle") \
+#define LIFE_PROBES(X)                  \
+    X(LWP_CREATE, "lwp-create")         \
+    X(CREATE, "create")                 \
+    X(START, "start")                   \
+    X(LWP_START, "lwp-start")           \
+    X(EXEC, "exec")                     \
+    X(EXEC_SUCCESS, "exec-success")     \
+    X(EXEC_FAILURE, "exec-failure")     \
+    X(LWP_EXIT, "lwp-exit")             \
+    X(EXIT, "exit")                     \
+    X(FAULT, "fault")                   \
+    X(SIGNAL_SEND, "signal-send")       \
+    X(SIGNAL_DISCARD, "signal-discard") \
+    X(SIGNAL_HANDLE, "signal-handle")   \
     X(SIGNAL_CLEAR, "signal-clear")
 
 enum life_probe {

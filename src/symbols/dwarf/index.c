@@ -56,6 +56,38 @@ bool dwarf_function_at(struct dwarf_types *info, uint64_t address, Dwarf_Die *fu
     return found != NULL;
 }
 
+static bool visit_variable(struct dwarf_types *info, Dwarf_Die *die)
+{
+    int tag = libdw.dwarf_tag(die);
+    Dwarf_Attribute location;
+    Dwarf_Op *steps;
+    size_t count;
+    if (tag == DW_TAG_variable && libdw.dwarf_attr(die, DW_AT_location, &location) &&
+        libdw.dwarf_getlocation(&location, &steps, &count) == 0 && count == 1) {
+        uint64_t address = steps->number;
+        Dwarf_Attribute indexed;
+        if (steps->atom == DW_OP_addr ||
+            (steps->atom == DW_OP_addrx &&
+             libdw.dwarf_getlocation_attr(&location, steps, &indexed) == 0 &&
+             libdw.dwarf_formaddr(&indexed, &address) == 0))
+            remember(info, &info->variables, &address, sizeof(address), die);
+    }
+    return tag == DW_TAG_namespace || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block;
+}
+
+const struct type *dwarf_variable_type(struct elf_file *file, uint64_t address)
+{
+    struct dwarf_types *info = (struct dwarf_types *)dwarf_program_types(file);
+    if (!dwarf_info_open(info))
+        return NULL;
+    if (!info->has_indexed_variables)
+        VEC_EACH (unit, &info->units)
+            walk_children(&(struct walk){ info, visit_variable, unit->die.addr }, &unit->die, 0);
+    info->has_indexed_variables = true;
+    Dwarf_Die *die = table_get(&info->variables, &address, sizeof(address));
+    return die ? dwarf_type_of(info, die) : NULL;
+}
+
 static const char *keyword_of(Dwarf_Die *die)
 {
     int tag = libdw.dwarf_tag(die);

@@ -21,6 +21,7 @@
     LIBDW_ITEM(dwarf_diename)          \
     LIBDW_ITEM(dwarf_end)              \
     LIBDW_ITEM(dwarf_errmsg)           \
+    LIBDW_ITEM(dwarf_formaddr)         \
     LIBDW_ITEM(dwarf_formflag)         \
     LIBDW_ITEM(dwarf_formref_die)      \
     LIBDW_ITEM(dwarf_formstring)       \
@@ -28,6 +29,7 @@
     LIBDW_ITEM(dwarf_get_units)        \
     LIBDW_ITEM(dwarf_getlocation)      \
     LIBDW_ITEM(dwarf_getlocation_addr) \
+    LIBDW_ITEM(dwarf_getlocation_attr) \
     LIBDW_ITEM(dwarf_hasattr)          \
     LIBDW_ITEM(dwarf_ranges)           \
     LIBDW_ITEM(dwarf_setalt)           \
@@ -66,7 +68,8 @@ struct dwarf_types {
     VEC(struct dwarf_unit) units;
     VEC(struct dwarf_range) ranges;
     struct table functions; /* Dwarf_Die, by address */
-    bool has_indexed_names;
+    struct table variables; /* likewise */
+    bool has_indexed_names, has_indexed_variables;
     struct table definitions; /* Dwarf_Die, by "struct tag" or a typedef's name */
     struct table enumerators; /* the Dwarf_Die of its enumeration, by name */
     struct table converted;   /* struct type, by the address of its DIE */

@@ -18,8 +18,8 @@ static bool check_clauses(const struct run *run, struct error *err)
         const char *feature = clause_ties(*clause).to_kernel;
         if (feature)
             return fail(err, (*clause)->where, 0,
-                        "using %s needs a live run: a recording holds nothing of the kernel's",
-                        feature);
+                        "using %s%s needs a live run: a recording holds nothing of the kernel's",
+                        feature, strcmp(feature, "curthread") ? "" : ", as fds[] and cwd do,");
     }
     return check_format(run, err);
 }

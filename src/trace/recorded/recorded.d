@@ -53,3 +53,5 @@ translator lwpsinfo_t < struct __recorded_task *T > {
 
 inline psinfo_t *curpsinfo = xlate <psinfo_t *> (&__scene->task);
 inline lwpsinfo_t *curlwpsinfo = xlate <lwpsinfo_t *> (&__scene->task);
+
+inline int __is_later_thread = tid != pid;

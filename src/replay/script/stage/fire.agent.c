@@ -99,7 +99,9 @@ static void fire_call(const struct event *event, enum script_source source, uint
     if (source == SCRIPT_CALL_RETURN)
         end_call_firing(&firing, event->result);
     SCENE->instant = (struct scene_instant){ SCENE->event, event->ticks, pc };
+    SCENE->given_ns = source == SCRIPT_CALL_RETURN ? SCENE->stretch.from_ns : SCENE->stretch.to_ns;
     run(&firing.native, PRIVATE->programs[source]);
+    SCENE->given_ns = 0;
 }
 
 static void observe(const struct event *event, const struct event *next)

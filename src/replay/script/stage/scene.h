@@ -41,6 +41,7 @@ struct clock_line {
 /* The current thread's run from the last event to the pending one. */
 struct stretch {
     uint64_t from_ns, to_ns, from_ticks, to_ticks;
+    uint64_t end_ns; /* later than to_ns if the event is a call that took time */
 };
 
 struct hooked {
@@ -140,8 +141,11 @@ static inline uint64_t time_at_ticks(const struct stretch *stretch, uint64_t tic
 /* The stretch that begins where the last one ended. */
 static inline void begin_stretch(struct scene *scene, uint64_t ticks, const struct event *next)
 {
-    uint64_t from_ns = scene->stretch.to_ns, to_ns = time_at_cycles(&scene->line, next->timestamp);
-    scene->stretch = (struct stretch){ from_ns, MAX(from_ns, to_ns), ticks, next->ticks };
+    uint64_t from_ns = scene->stretch.end_ns;
+    uint64_t to_ns = time_at_cycles(&scene->line, next->timestamp - duration_of_flags(next->flags));
+    uint64_t end_ns = time_at_cycles(&scene->line, next->timestamp);
+    scene->stretch =
+        (struct stretch){ from_ns, MAX(from_ns, to_ns), ticks, next->ticks, MAX(from_ns, end_ns) };
 }
 
 static inline struct pt_regs *registers_of(struct script_firing *firing)
