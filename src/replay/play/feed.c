@@ -39,8 +39,9 @@ struct feed feed_find(const struct log_reader *log, uint64_t ticks, uint64_t bef
         size_t at = last + sizeof(struct item_header) + sizeof(*event);
         while (at < size && is_plain_write(bytes + at))
             at += item_stored_size(header_at(bytes + at));
-        if (at == size || at + FEED_TAIL_SIZE > size_limit ||
-            header_at(bytes + at).type != ITEM_EVENT)
+        /* The limit grows with use, so a first event that is too large for it must still go. */
+        size_t limit = found ? size_limit : AGENT_EVENTS_SIZE;
+        if (at == size || at + FEED_TAIL_SIZE > limit || header_at(bytes + at).type != ITEM_EVENT)
             break;
         last = at;
         event = (const void *)(bytes + at + sizeof(struct item_header));
