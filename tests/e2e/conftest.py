@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("building", "disks", "harness", "lab", "recording")
+pytest.register_assert_rewrite("building", "debugging", "disks", "harness", "lab", "recording")
 
 from harness import IN_GUEST, Process  # noqa: E402
 from lab import Lab  # noqa: E402

@@ -158,8 +158,8 @@ static void resume(struct server *server, struct order order)
     struct session *session = &server->session;
     const struct replay_thread *thread = find_thread(server, order.thread);
     struct error err;
-    if (!thread) {
-        say(server, "unstir: process %u does not exist at this instant\n", order.thread.process);
+    if (!thread || (order.is_locked && thread->id != order.thread.id)) {
+        say(server, "unstir: that thread does not exist at this instant\n");
         reply_text(server, session->has_no_resumed ? "N" : "E03");
         return;
     }

@@ -14,7 +14,11 @@ static const char settings[] = "set unwindonsignal on\n"
                                "handle SIGSEGV SIGBUS SIGILL SIGFPE SIGABRT nopass\n"
                                "define hook-quit\nset confirm off\nend\n";
 
-static const char *const hooked_commands[] = { "monitor", "print", "call", "output", "printf" };
+/* A command that fails runs no hook after it, so the next runs one before. */
+static const char *const hooks[] = {
+    "hookpost-monitor", "hookpost-print", "hookpost-call", "hookpost-output", "hookpost-printf",
+    "hook-print",       "hook-call",      "hook-x",        "hook-set",        "set hook-variable",
+};
 
 static const char *const bookmark_commands[][2] = {
     { "bookmark", "bookmark" },
@@ -23,13 +27,16 @@ static const char *const bookmark_commands[][2] = {
     { "delete bookmark", "delete" },
 };
 
-/* A run that goes nowhere shows gdb the thread. A change of path has it read libraries and watches.
+/*
+ * A run that goes nowhere shows gdb the thread; in reverse it first steps over no breakpoint. A
+ * change of path then has it read the libraries and the watched values again.
  */
 static const char *const sequels[] = {
     [SEQUEL_NONE] = "",
     [SEQUEL_FORGET] =
         "monitor forget\nmaintenance flush dcache\nmaintenance flush register-cache\n",
-    [SEQUEL_ARRIVE] = "monitor arrive\ncontinue\nwith solib-search-path /dev/null -- echo\n",
+    [SEQUEL_ARRIVE] = "monitor arrive\nwith exec-direction reverse -- continue\n"
+                      "with solib-search-path /dev/null -- echo\n",
 };
 
 /* A new file each time, since gdb may be reading the old. */
@@ -73,9 +80,8 @@ bool write_init_script(struct server *server, const char *address, struct error 
     const char *program = program_path(server, thread);
     struct text script = { 0 };
     text_printf(&script, "%s", settings);
-    for (size_t i = 0; i < COUNT_OF(hooked_commands); i++)
-        text_printf(&script, "define hookpost-%s\nsource %s/sequel\nend\n", hooked_commands[i],
-                    server->workspace);
+    for (size_t i = 0; i < COUNT_OF(hooks); i++)
+        text_printf(&script, "define %s\nsource %s/sequel\nend\n", hooks[i], server->workspace);
     text_printf(&script, "with confirm off -- source %s/bookmarks\n", server->workspace);
     /* gdb opens the loader by the name in the program, so then it must ask us for files. */
     if (!loader_has_changed(server, thread))

@@ -130,6 +130,8 @@ static int64_t answer(struct replayer *replayer, struct replay_thread *copy, str
         return print(replayer, &copy->task, args[0], (struct iovec){ (void *)args[1], args[2] });
     case SYS_writev:
         return print_each(replayer, &copy->task, args);
+    case SYS_lseek:
+        return -ESPIPE;
     case SYS_getpid:
         return copy->process;
     case SYS_gettid:

@@ -81,7 +81,7 @@ struct halt timeline_step_back(struct timeline *timeline, uint32_t thread, struc
                     recall_step(timeline, trail.instant, &before) ||
                     find_step(timeline, trail.instant, &before, err);
     if (!is_found || !timeline_seek(timeline, before, err))
-        return timeline_tell(timeline, halts_fail(timeline, origin));
+        return timeline_tell(timeline, (struct halt){ halts_fail(timeline, origin).kind, thread });
 
     struct halt halt = { HALT_STEPPED, thread };
     VEC_EACH (watch, &timeline->watches) {

@@ -98,6 +98,8 @@ bool travel_to(struct timeline *timeline, struct journey journey, struct error *
     bool must_restore = timeline->is_broken || nearest >= checkpoints->passed ||
                         instant_compare(replay_instant(timeline->replayer), journey.goal) > 0;
     halts_listen(timeline, false);
+    if (!timeline->is_broken && !instant_compare(timeline_name_now(timeline), journey.goal))
+        return true;
     if (must_restore && !travel_restore(timeline, nearest, err))
         return false;
     for (;;) {

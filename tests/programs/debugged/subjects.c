@@ -165,8 +165,9 @@ static void medley(void)
     shared = map(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, -1);
     handle(SIGUSR1, on_signal, 0);
     churn(NULL);
-    MUST(raise(0) == 0);
-    pthread_t thread = start(churn, NULL);
+    pthread_t thread = *argument ? start(churn, NULL) : 0;
+    if (*argument && !fork())
+        _exit(churn(NULL) != NULL);
     long double ratio = 1; /* BEGIN */
     for (int i = 0; i < 3; i++) {
         char *to = buffer;
@@ -174,10 +175,12 @@ static void medley(void)
         __asm__ volatile("rep stosb" : "+D"(to), "+c"(count) : "a"(i) : "memory");
         ratio = ratio * 3 / 7;
         *shared += add((long)(now_ns() & 7));
-        MUST(syscall(SYS_kill, getpid(), SIGUSR1) == 0);
+        if (*argument)
+            MUST(raise(SIGUSR1) == 0);
         sched_yield();
     }
-    join(thread);
+    if (*argument)
+        join(thread);
     done();
 }
 
