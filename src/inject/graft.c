@@ -129,19 +129,29 @@ static bool check_originals(const struct injection *injection, const struct graf
 static bool write_down(struct injection *injection, struct graft *graft,
                        const struct island *island, struct error *err)
 {
+    AUTO_ARENA struct arena arena = { 0 };
     struct journal *journal = &injection->journal;
-    graft->first_change = journal->changes.count;
+    VEC(struct change) changes = { 0 };
     VEC_EACH (patch, &island->patches) {
         struct change change = { patch->address, patch->length, CHANGE_PATCH };
         memcpy(change.original, patch->original, patch->length);
         memcpy(change.bytes, patch->bytes, patch->length);
-        VEC_PUSH(&journal->arena, &journal->changes, change);
+        VEC_PUSH(&arena, &changes, change);
     }
     for (size_t i = 0; i < graft->plan->semaphore_count; i++)
-        VEC_PUSH(&journal->arena, &journal->changes,
+        VEC_PUSH(&arena, &changes,
                  (struct change){ graft->bias + graft->plan->semaphores[i], 0, CHANGE_SEMAPHORE });
-    graft->end_change = journal->changes.count;
-    return journal_flush(journal, injection->memory, err);
+    /* A file that comes back takes its former place, or the journal would soon be full. */
+    if (!graft->end_change) {
+        /* Its semaphores count as raised only if a patch after this mark is in place. */
+        VEC_PUSH(&journal->arena, &journal->changes, (struct change){ .kind = CHANGE_ISLAND });
+        graft->first_change = journal->changes.count;
+    }
+    if (!journal_put(journal, injection->memory, graft->first_change, changes.items, changes.count,
+                     err))
+        return false;
+    graft->end_change = graft->first_change + changes.count;
+    return true;
 }
 
 static bool apply(struct injection *injection, const struct patch *patch, struct error *err)
@@ -200,15 +210,17 @@ bool injection_graft(struct injection *injection, struct frozen *frozen,
         graft->island = 0;
         return false;
     }
-    VEC_PUSH(&journal->arena, &journal->changes,
-             (struct change){ graft->island, is_new ? size : 0, CHANGE_ISLAND });
+    if (is_new)
+        VEC_PUSH(&journal->arena, &journal->changes,
+                 (struct change){ graft->island, size, CHANGE_ISLAND });
+    bool is_blank = !graft->end_change;
     struct island island =
         build_island(&arena, plan->patches, bias, graft->island,
                      injection->station + RESIDENT_PAGE + resident_exports()->hook);
     if (!check_originals(injection, graft, &island, err) ||
         !write_down(injection, graft, &island, err))
         return false;
-    if (is_new &&
+    if (is_blank &&
         memory_write(injection->memory, graft->island, island.bytes, island.size) != island.size)
         return fail(err, NOWHERE, errno, "cannot write to pid %d", injection->pid);
     if (frozen)
@@ -226,7 +238,7 @@ void injection_drop(struct injection *injection, struct graft *graft)
         const struct change *change = &injection->journal.changes.items[i];
         if (injection->keeper && change->kind == CHANGE_PATCH && change->size == 1)
             keeper_forget(injection->keeper, change->address);
-        journal_void(&injection->journal, injection->memory, i);
     }
+    journal_void(&injection->journal, injection->memory, graft->first_change, graft->end_change);
     graft->is_loaded = false;
 }

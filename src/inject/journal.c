@@ -24,29 +24,44 @@ static uint64_t address_of_change(const struct journal *journal, size_t index)
     return journal->address + sizeof(struct journal_head) + index * sizeof(struct change);
 }
 
+/* What lies past the journal's room is the process's own memory. */
+static bool write_changes(const struct journal *journal, int memory, size_t first, size_t end)
+{
+    end = MIN(end, MOST_CHANGES);
+    size_t size = first < end ? (end - first) * sizeof(struct change) : 0;
+    return !size || memory_write(memory, address_of_change(journal, first),
+                                 journal->changes.items + first, size) == size;
+}
+
 bool journal_flush(struct journal *journal, int memory, struct error *err)
 {
-    size_t first = journal->written_count;
-    size_t size = (journal->changes.count - first) * sizeof(struct change);
     struct journal_head head = { MAGIC, JOURNAL_VERSION, (uint32_t)journal->tracer,
-                                 journal->changes.count };
-    if (head.count > MOST_CHANGES)
-        return fail(err, NOWHERE, 0, "a process can take no more than %zu patches", MOST_CHANGES);
-    if (memory_write(memory, address_of_change(journal, first), journal->changes.items + first,
-                     size) != size ||
+                                 MIN(journal->changes.count, MOST_CHANGES) };
+    if (!write_changes(journal, memory, journal->written_count, journal->changes.count) ||
         memory_write(memory, journal->address, &head, sizeof(head)) != sizeof(head))
         return fail(err, NOWHERE, errno, "cannot write to the process");
     journal->written_count = journal->changes.count;
     return true;
 }
 
-void journal_void(struct journal *journal, int memory, size_t index)
+bool journal_put(struct journal *journal, int memory, size_t first, const struct change *changes,
+                 size_t count, struct error *err)
 {
-    struct change *change = &journal->changes.items[index];
-    if (change->kind == CHANGE_VOID)
-        return;
-    change->kind = CHANGE_VOID;
-    memory_write(memory, address_of_change(journal, index), change, sizeof(*change));
+    if (first + count > MOST_CHANGES)
+        return fail(err, NOWHERE, 0, "a process can take no more than %zu patches", MOST_CHANGES);
+    while (journal->changes.count < first + count)
+        VEC_PUSH(&journal->arena, &journal->changes, (struct change){ 0 });
+    for (size_t i = 0; i < count; i++)
+        journal->changes.items[first + i] = changes[i];
+    journal->written_count = MIN(journal->written_count, first);
+    return journal_flush(journal, memory, err);
+}
+
+void journal_void(struct journal *journal, int memory, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++)
+        journal->changes.items[i].kind = CHANGE_VOID;
+    write_changes(journal, memory, first, end);
 }
 
 static bool is_world_file(const struct mapping *mapping)
@@ -78,7 +93,7 @@ static void lower_semaphores(struct journal *journal, int memory)
         is_still_loaded = is_still_loaded || is_in_place(memory, change);
         if (change->kind != CHANGE_SEMAPHORE)
             continue;
-        journal_void(journal, memory, i);
+        journal_void(journal, memory, i, i + 1);
         if (is_still_loaded && memory_read(memory, change->address, &count, sizeof(count)) &&
             count--)
             memory_write(memory, change->address, &count, sizeof(count));
@@ -124,8 +139,7 @@ static bool needs_our_code(const struct journal *journal, struct frozen *frozen,
     return false;
 }
 
-/* Lets those threads run that are in our code, and says whether all have left it. */
-static bool see_threads_out(const struct journal *journal, struct frozen *frozen)
+bool journal_see_threads_out(const struct journal *journal, struct frozen *frozen)
 {
     struct error ignored;
     for (unsigned nudge = 0; nudge < MOST_NUDGES; nudge++) {
@@ -194,7 +208,7 @@ static void unmap_all(struct journal *journal, struct frozen *frozen)
             !(change.kind == CHANGE_WORLD &&
               is_world_file(maps_find(&frozen->mappings, change.address))))
             continue;
-        journal_void(journal, frozen->memory, i);
+        journal_void(journal, frozen->memory, i, i + 1);
         if (change.size)
             FROZEN_MUST(frozen, NULL, &ignored, munmap, change.address, change.size);
     }
@@ -216,13 +230,13 @@ void journal_undo(struct journal *journal, struct frozen *frozen, bool may_call)
         if (is_in_place(frozen->memory, change))
             memory_write(frozen->memory, change->address, change->original, change->size);
     }
-    if (may_call && see_threads_out(journal, frozen)) {
+    if (may_call && journal_see_threads_out(journal, frozen)) {
         unmap_all(journal, frozen);
         return;
     }
     for (size_t i = 0; i < journal->changes.count; i++)
         if (journal->changes.items[i].kind == CHANGE_PATCH)
-            journal_void(journal, frozen->memory, i);
+            journal_void(journal, frozen->memory, i, i + 1);
 }
 
 /* It is the process's to forge, but all that follows from it is done to that process. */

@@ -36,7 +36,13 @@ struct journal {
 
 /* Writes the changes that have been added. */
 bool journal_flush(struct journal *journal, int memory, struct error *err);
-void journal_void(struct journal *journal, int memory, size_t index);
+void journal_void(struct journal *journal, int memory, size_t first, size_t end);
+/* Sets those changes, which may be new or take the place of void ones, and flushes. */
+bool journal_put(struct journal *journal, int memory, size_t first, const struct change *changes,
+                 size_t count, struct error *err);
+
+/* Lets those threads run that are in our code, and says whether all have left it. */
+bool journal_see_threads_out(const struct journal *journal, struct frozen *frozen);
 
 /*
  * Puts the code back, and unmaps what no thread is using. `may_call` is false if a system call

@@ -1,5 +1,6 @@
 """Clauses that run inside a process leave it as it was, and it cannot hurt dtrace in turn."""
 
+import mmap
 import os
 import re
 import signal
@@ -164,6 +165,39 @@ def test_thread_that_never_gets_to_its_exec_does_not_hold_dtrace():
         assert tracer.popen.wait(PATIENCE_S) == 0
 
 
+def test_output_goes_on_after_a_handler_has_jumped_out_of_clauses():
+    script = r"""pid$target::work:entry /arg0 == 0/ { this->text = copyinstr(arg1); }
+        pid$target::work:entry /arg0 == 1/ { printf("seen\n"); }"""
+    with Process("fragile", "jumps_out") as program:
+        program.read_line()
+        with tracing(script, "-p", program.pid) as tracer:
+            program.popen.stdin.write(b"\n")
+            assert tracer.read_line() == "seen"
+        program.finish(b"\n").clean()
+
+
+@pytest.mark.ways("on")
+def test_library_that_comes_back_takes_no_more_room_in_the_journal():
+    def journal_length(pid):
+        lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
+        (start,) = [line.split("-")[0] for line in lines if " r--p " in line and "memfd" in line]
+        with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+            return int.from_bytes(os.pread(memory.fileno(), 8, int(start, 16) + 16), "little")
+
+    with Process("app", "wait", *["load", "load", "wait"] * 2) as app:
+        app.read_line()
+        script = "pid$target:libplugin*:plugin_work:entry { @ = count(); }"
+        with tracing(script, "-Zp", app.pid) as tracer:
+            lengths = []
+            for _ in range(2):
+                app.popen.stdin.write(b"\n")
+                while app.read_line() != "waiting":
+                    pass
+                lengths.append(journal_length(app.pid))
+            assert tracer.stop().clean().out.split() == ["4"]
+    assert lengths[0] == lengths[1] > 0
+
+
 def test_semaphores_go_back_down():
     with Process("app", "wait", "guard", "wait", "guard") as program:
         program.read_line()
@@ -220,12 +254,40 @@ def test_scribbling_cannot_crash_dtrace(seed):
     assert "harmed" not in result.err
 
 
+def world_of(pid):
+    lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    (world,) = [line.split()[0] for line in lines if " rw-s " in line]
+    return Path(f"/proc/{pid}/map_files/{world}")
+
+
+@pytest.mark.ways("on")
+def test_speculation_that_a_tick_commits_runs_no_command():
+    marker = 0x1122334455667788
+    script = f"""tick-1h {{ system("echo ran %d", timestamp); }}
+        pid$target::ten:entry {{ s = speculation(); }}
+        pid$target::ten:entry {{ speculate(s); trace(arg0 + {marker - 1}); }}
+        pid$target::mark:entry {{ is_due = 1; }} tick-5ms /is_due/ {{ commit(s); }}
+        tick-5ms /is_due/ {{ exit(0); }}"""
+    with Process("app", "wait", "calls", "wait", "marks", "wait") as app:
+        app.read_line()
+        with tracing(script, "-wb64k", "-xaggsize=64k", "-p", app.pid) as tracer:
+            app.popen.stdin.write(b"\n")
+            while app.read_line() != "waiting":
+                pass
+            with world_of(app.pid).open("r+b") as file, mmap.mmap(file.fileno(), 0) as world:
+                # The word before the value says which action it is for; system() is the first.
+                value_at = world.rfind(marker.to_bytes(8, "little"))
+                world[value_at - 8] = 0
+            app.popen.stdin.write(b"\n")
+            result = tracer.finish()
+    assert "ran" not in result.out
+    assert "malformed" in result.err
+
+
 @pytest.mark.ways("on")
 def test_process_sees_nothing_of_another():
     def shared_memory(pid):
-        lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
-        (world,) = [line.split()[0] for line in lines if " rw-s " in line]
-        return Path(f"/proc/{pid}/map_files/{world}").read_bytes()
+        return world_of(pid).read_bytes()
 
     with Process("app", "wait", "marks", "wait") as one, Process("app", "wait") as other:
         one.read_line()

@@ -48,11 +48,12 @@ def test_entry_return_and_usdt_go_inside_by_themselves():
         ("{ trace(curthread->pid); }", "uses curthread"),
         ("{ stack(); }", "uses stack"),
         ("{ func((uintptr_t)&`schedule); }", "uses"),
+        ('{ n++; } END { m = n; } END { system("echo %d", m); }', "must not control"),
         ("{ total++; } app*:app::guarded /pid == $target/ { total++; }", "every process"),
     ],
 )
 def test_clause_that_needs_the_kernel_gets_a_uprobe_unless_forbidden(script, reason):
-    command = ["unshare", "--pid", "--fork", "--mount-proc", DTRACE, "-ec", "app"]
+    command = ["unshare", "--pid", "--fork", "--mount-proc", DTRACE, "-wec", "app"]
     command += ["-vn", f"pid$target::ten:entry {script}"]
     assert re.search(f"ten:entry: {BY_UPROBE}.*{reason}", run(*command).succeeded().out)
     refused = run(*command, "-x", "inprocess=on")

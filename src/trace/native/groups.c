@@ -11,6 +11,7 @@ struct grouper {
     struct groups groups;
     struct variable_use speculations;
     struct variable_use activity; /* exit() must stop all probes at one instant */
+    const char *trust_at_end;     /* it binds all END clauses, as they can hand values on */
 };
 
 struct group *group_root(struct group *group)
@@ -116,6 +117,8 @@ static void study(struct grouper *grouper, const struct clause *clause)
     const char *obstacle = own_obstacle(run, ties);
     grouper->groups.clauses[clause->index] =
         (struct clause_needs){ NULL, obstacle, ties.to_namespaces };
+    if (ties.to_trust && has_probe(clause, PROBE_ID_END))
+        grouper->trust_at_end = obstacle;
     /* What it stores may be an address that means nothing elsewhere. */
     const char *taint = ties.to_kernel ? obstacle : NULL;
     if (ties.keeps_own_address && (run->is_privileged || has_foreign_probe(clause)))
@@ -150,8 +153,10 @@ static void bind(struct grouper *grouper, const struct clause *clause, struct va
     /* What END does with a process's values is as much a matter of trust. */
     if (runs_between(grouper->run, clause))
         needs->group = group_join(needs->group, use->group);
-    if (runs_between(grouper->run, clause) || clause_ties(clause).to_trust)
+    if (runs_between(grouper->run, clause))
         group_block(use->group, needs->obstacle);
+    else if (has_probe(clause, PROBE_ID_END))
+        group_block(use->group, grouper->trust_at_end);
 }
 
 static void bind_variables(struct grouper *grouper, const struct clause *clause)

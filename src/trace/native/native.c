@@ -125,7 +125,8 @@ static bool open_home(struct run *run, struct error *err)
         run->memory.geometry.cpu_count = 0;
         run->attachments = attachments_open(run->target.cpu_count, run->request->notifier, 0);
     }
-    add_world_buffers(run, native->home, false);
+    /* A tick may commit a speculation that a process has written. */
+    add_world_buffers(run, native->home, run->is_privileged);
     return true;
 }
 

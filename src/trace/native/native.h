@@ -22,6 +22,13 @@ struct file_plan {
     bool is_final;
 };
 
+/* Slots that have been busy whenever the tracer looked. */
+struct slot_watch {
+    uint32_t *suspects; /* a mask for each CPU */
+    uint64_t since_ns;  /* 0 if there are none */
+    unsigned failures;
+};
+
 /* A process that the script names. */
 struct residence {
     pid_t pid;
@@ -37,6 +44,7 @@ struct residence {
     struct world *world;
     struct injection *injection; /* NULL while it runs a program that takes none */
     struct world_tables *tables;
+    struct slot_watch watch;
     uint64_t misses_seen;
     uint64_t lodged_ns,
         executed_ns; /* the last time of each; perf tells of the second, or nobody */
@@ -76,6 +84,8 @@ bool link_natively(const struct run *run, const struct planned_firing *planned, 
 struct residence *residence_of(struct native_run *native, pid_t pid);
 /* Why nothing can run inside the program that the process runs now, or NULL. */
 const char *program_obstacle(struct native_run *native, const struct user_process *process);
+/* A context that has been put aside may be in the midst of a patch, and cannot be found. */
+bool may_preempt_coroutines(const struct user_process *process);
 /* Fails if another tracer's patch lies where a uprobe would go. */
 bool check_uprobe_place(struct native_run *native, const struct user_probe *probe, uint64_t address,
                         struct error *err);
@@ -109,6 +119,10 @@ bool has_errands(const struct user_process *process, const struct loaded_file *l
 /* False if the C library is not loaded yet, or does not say. */
 bool find_thread_layout(const struct user_process *process, int memory,
                         struct thread_layout *layout);
+
+/* abandoned.c: from user/late.c's thread. Says whether it wants to be called again at once. */
+
+bool watch_slots(struct native_run *native);
 
 /* lodging.c: from user/late.c's thread. `rematch` places the probes of what is newly mapped. */
 

@@ -33,11 +33,11 @@ static bool imports(struct elf_file *elf, const char *name)
            memmem(names.bytes, names.size, name, strlen(name) + 1);
 }
 
-/* A context that has been put aside may be in the midst of a patch, and cannot be found. */
-static bool may_preempt_coroutines(struct arena *arena, const struct user_process *process)
+bool may_preempt_coroutines(const struct user_process *process)
 {
+    AUTO_ARENA struct arena arena = { 0 };
     const uint64_t timers = 1U << (SIGALRM - 1) | 1U << (SIGVTALRM - 1) | 1U << (SIGPROF - 1);
-    if (strtoull(status_field(arena, process->pid, "SigCgt"), NULL, 16) & timers)
+    if (strtoull(status_field(&arena, process->pid, "SigCgt"), NULL, 16) & timers)
         VEC_EACH (loaded, &process->files)
             if (imports(loaded->file->elf, "swapcontext"))
                 return true;
@@ -56,7 +56,7 @@ const char *program_obstacle(struct native_run *native, const struct user_proces
         return "the process has clocks of its own";
     if (may_use_uprobes(native->run) && strtol(status_field(&arena, pid, "VmLck"), NULL, 10))
         return "the process locks its memory, and the buffers would count against that";
-    if (native->run->options->inprocess != INPROCESS_ON && may_preempt_coroutines(&arena, process))
+    if (native->run->options->inprocess != INPROCESS_ON && may_preempt_coroutines(process))
         return "a timer's handler may call swapcontext() in the midst of a patch (if not, use "
                "-x inprocess=on)";
     VEC_EACH (loaded, &process->files) {

@@ -17,7 +17,9 @@
 
 /* What one step of placing probes may take, on top of the gate's own patience. */
 #define BUSY_NS (5 * NS_PER_S)
-#define EXEC_CHECK_MS 100
+/* How often processes with clauses inside are checked on, and how often one that gives cause. */
+#define USUAL_CHECK_MS 100
+#define CLOSE_CHECK_MS 2
 
 enum {
     WAIT_STOP,
@@ -225,11 +227,13 @@ static void *attend(void *context)
     struct latecomers *late = context;
     struct native_run *native = late->user->run->native;
     struct rematcher rematcher = { look_at_process, late };
-    int timeout_ms = late->user->firings[FIRING_INSIDE] ? EXEC_CHECK_MS : -1;
+    int timeout_ms = late->user->firings[FIRING_INSIDE] ? USUAL_CHECK_MS : -1;
     while (TEMP_FAILURE_RETRY(poll(late->waits.items, late->waits.count, timeout_ms)) >= 0) {
         notice_unseen_execs(native, rematcher);
         if (late->waits.items[WAIT_STOP].revents)
             break;
+        if (timeout_ms > 0)
+            timeout_ms = watch_slots(native) ? CLOSE_CHECK_MS : USUAL_CHECK_MS;
         answer_gate(late);
         if (late->waits.items[WAIT_RESIDENCES].revents)
             answer_residences(native, rematcher);

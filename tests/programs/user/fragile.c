@@ -9,6 +9,7 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -287,6 +288,36 @@ static void forks_anywhere(void)
     }
 }
 
+static sigjmp_buf way_out;
+
+static void jump_out(int signal)
+{
+    siglongjmp(way_out, signal);
+}
+
+static void *work_now_and_then(void *unused)
+{
+    for (;; usleep(10000))
+        work(1, "");
+    return unused;
+}
+
+static void jumps_out(void)
+{
+    static int jumps;
+    pthread_t thread;
+    wait_for_line();
+    CHECK(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = jump_out }, NULL) == 0);
+    (void)sigsetjmp(way_out, true);
+    if (jumps++ < 20) {
+        setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = { 0, 200 } }, NULL);
+        for (;;)
+            work(0, "checked");
+    }
+    CHECK(pthread_create(&thread, NULL, work_now_and_then, NULL) == 0);
+    wait_for_line();
+}
+
 static void *idle(void *unused)
 {
     while (pause()) {
@@ -425,6 +456,7 @@ static const struct {
     { "execs", execs },
     { "late_work", late_work },
     { "bare_exec", bare_exec },
+    { "jumps_out", jumps_out },
     { "shifts_time", shifts_time },
     { "stalls_at_exec", stalls_at_exec },
 };
