@@ -194,7 +194,7 @@ def test_library_that_comes_back_takes_no_more_room_in_the_journal():
                 while app.read_line() != "waiting":
                     pass
                 lengths.append(journal_length(app.pid))
-            assert tracer.stop().clean().out.split() == ["4"]
+            assert tracer.stop().clean().out.split() == ["8"]
     assert lengths[0] == lengths[1] > 0
 
 
@@ -275,9 +275,9 @@ def test_speculation_that_a_tick_commits_runs_no_command():
             while app.read_line() != "waiting":
                 pass
             with world_of(app.pid).open("r+b") as file, mmap.mmap(file.fileno(), 0) as world:
-                # The word before the value says which action it is for; system() is the first.
+                # The word before the value says which action it is for; system() is the second.
                 value_at = world.rfind(marker.to_bytes(8, "little"))
-                world[value_at - 8] = 0
+                world[value_at - 8] = 1
             app.popen.stdin.write(b"\n")
             result = tracer.finish()
     assert "ran" not in result.out
