@@ -31,6 +31,22 @@ enum framing read_record(struct reader *reader, struct record *record)
     return FRAME_FOUND;
 }
 
+/*
+ * A firing inside a process can be cut short between reserving room and filling it. Where a half
+ * has overflowed, though, a zero marks the end.
+ */
+static enum framing read_past_gaps(struct reader *reader, const struct half *half,
+                                   struct record *record)
+{
+    for (;;) {
+        enum framing framing = read_record(reader, record);
+        if (framing != FRAME_END || reader->left < sizeof(uint64_t) || *half->used > half->size)
+            return framing;
+        if (read_le(reader, sizeof(uint64_t)))
+            return FRAME_MALFORMED;
+    }
+}
+
 static enum framing add_half(struct record_queue *queue, const struct half *half, bool is_untrusted)
 {
     struct reader reader = { .at = half->bytes, .left = half->size };
@@ -39,7 +55,7 @@ static enum framing add_half(struct record_queue *queue, const struct half *half
             queue->capacity = MAX(queue->capacity * 2, 64);
             queue->records = must_realloc(queue->records, queue->capacity * sizeof(struct record));
         }
-        enum framing framing = read_record(&reader, &queue->records[queue->count]);
+        enum framing framing = read_past_gaps(&reader, half, &queue->records[queue->count]);
         if (framing != FRAME_FOUND)
             return framing;
         queue->records[queue->count].is_untrusted = is_untrusted;

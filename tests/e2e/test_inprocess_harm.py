@@ -236,6 +236,13 @@ def test_filter_that_comes_later_kills_nobody():
     assert "took on a seccomp filter" in result.err
 
 
+@pytest.mark.parametrize("scene", ["without_counter", "strict"])
+def test_process_that_gives_up_the_time_stamp_counter(scene):
+    script = r'pid$target::work:entry { self->since = timestamp; printf("fired\n"); }'
+    out = dtrace("-qn", script, "-c", f"fragile {scene}").succeeded().out
+    assert sorted(filter(None, out.splitlines())) == ["calls 1", "fired"]
+
+
 @pytest.mark.sanitized
 @pytest.mark.parametrize("seed", range(6))
 def test_scribbling_cannot_crash_dtrace(seed):
@@ -282,6 +289,26 @@ def test_speculation_that_a_tick_commits_runs_no_command():
             result = tracer.finish()
     assert "ran" not in result.out
     assert "malformed" in result.err
+
+
+@pytest.mark.ways("on")
+def test_record_that_was_never_filled_hides_no_others():
+    marker = 0x1122334455667700
+    script = f'pid$target::countdown:entry {{ printf("%x ", arg0 + {marker}); }}'
+    with Process("app", "wait", "calls", "wait") as app:
+        app.read_line()
+        with tracing(script, "-b64k", "-xaggsize=64k", "-p", app.pid) as tracer:
+            tracer.popen.send_signal(signal.SIGSTOP)
+            assert eventually(lambda: process_state(tracer.pid) == "T")
+            app.popen.stdin.write(b"\n")
+            while app.read_line() != "waiting":
+                pass
+            with world_of(app.pid).open("r+b") as file, mmap.mmap(file.fileno(), 0) as world:
+                end = world.rfind((marker + 3).to_bytes(8, "little")) + 8
+                world[end - 40 : end] = bytes(40)
+            tracer.popen.send_signal(signal.SIGCONT)
+            app.finish(b"\n")
+            assert [word[-1] for word in tracer.finish().clean().out.split()] == ["2", "1", "0"]
 
 
 @pytest.mark.ways("on")

@@ -105,6 +105,17 @@ static bool installs_filter(const struct native_firing *firing)
                 : (uint32_t)saved[SAVED_RSI] == SECCOMP_SET_MODE_FILTER && saved[SAVED_RCX]);
 }
 
+/* The vDSO reads the time stamp counter, and would get SIGSEGV. Strict seccomp forbids that too. */
+static bool forbids_counter(const struct native_firing *firing)
+{
+    uint64_t first = firing->registers[SAVED_RDI], second = firing->registers[SAVED_RSI];
+    if (firing->cookie == ERRAND_SYSCALL)
+        return first == SYS_seccomp && (uint32_t)second == SECCOMP_SET_MODE_STRICT &&
+               installs_filter(firing);
+    return ((int)first == PR_SET_TSC && second == PR_TSC_SIGSEGV) ||
+           ((int)first == PR_SET_SECCOMP && second == SECCOMP_MODE_STRICT);
+}
+
 static bool calls_exec(const struct native_firing *firing)
 {
     uint64_t number = firing->registers[SAVED_RDI];
@@ -131,6 +142,8 @@ void run_errand(struct native_firing *firing)
         break;
     case ERRAND_PRCTL:
     case ERRAND_SYSCALL:
+        if (forbids_counter(firing))
+            STORE(resident->clock_gettime, NULL);
         if (installs_filter(firing)) {
             resident->is_confined = true;
             resident->post->is_confined = true;

@@ -34,8 +34,9 @@ static inline uint64_t nanoseconds(struct timespec time)
 uint64_t now_ns(const struct resident *resident)
 {
     struct timespec now = { 0 };
-    if (resident->clock_gettime)
-        resident->clock_gettime(CLOCK_MONOTONIC, &now);
+    int (*by_vdso)(int clock, void *time) = LOAD(resident->clock_gettime);
+    if (by_vdso)
+        by_vdso(CLOCK_MONOTONIC, &now);
     else
         SYSTEM(resident, clock_gettime, CLOCK_MONOTONIC, (uintptr_t)&now);
     return nanoseconds(now) - (uint64_t)resident->clock_offset_ns;

@@ -349,6 +349,20 @@ static void late_work(void)
     work_once(1);
 }
 
+static void without_counter(void)
+{
+    CHECK(prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0);
+    work_once(1);
+}
+
+static void strict(void)
+{
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
+    work_once(1);
+    say("calls 1\n");
+    syscall(SYS_exit, 0);
+}
+
 static void bare_exec(void)
 {
     const char *words[] = { "fragile", "late_work", NULL };
@@ -456,6 +470,8 @@ static const struct {
     { "execs", execs },
     { "late_work", late_work },
     { "bare_exec", bare_exec },
+    { "without_counter", without_counter },
+    { "strict", strict },
     { "jumps_out", jumps_out },
     { "shifts_time", shifts_time },
     { "stalls_at_exec", stalls_at_exec },
