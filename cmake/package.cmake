@@ -30,10 +30,12 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The unstir developers")
 set(CPACK_PACKAGE_DESCRIPTION
     "A dtrace that runs D scripts on a stock Linux kernel. It needs no compiler,
-kernel headers or daemon.")
+kernel headers or daemon. With it come a packet engine for virtual networks,
+and a recorder whose replays can be debugged backwards and traced.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libzydis4.0, libdw1") # loaded only when a script needs them
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS cpp) # for dtrace -C
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdw1, libpcap0.8") # loaded only when they are needed
+# For dtrace -C, unstir replay --gdb and unstir net lab.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "cpp, gdb, iproute2")
 include(CPack)

@@ -2,28 +2,9 @@
 #pragma once
 
 #include "base/util.h"
+#include "x86/registers.h"
 
 #define X86_MAX_LENGTH 15
-
-enum x86_register {
-    RAX,
-    RCX,
-    RDX,
-    RBX,
-    RSP,
-    RBP,
-    RSI,
-    RDI,
-    R8,
-    R9,
-    R10,
-    R11,
-    R12,
-    R13,
-    R14,
-    R15,
-    X86_REGISTER_COUNT,
-};
 
 enum x86_kind {
     X86_PLAIN,

@@ -3,25 +3,7 @@
 #pragma once
 
 #include "x86/jit.h"
-
-enum x86_register {
-    RAX,
-    RCX,
-    RDX,
-    RBX,
-    RSP,
-    RBP,
-    RSI,
-    RDI,
-    R8,
-    R9,
-    R10,
-    R11,
-    R12,
-    R13,
-    R14,
-    R15
-};
+#include "x86/registers.h"
 
 enum x86_condition {
     IF_BELOW = 0x2,

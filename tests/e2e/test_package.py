@@ -8,6 +8,7 @@ from harness import BUILD, ROOT, run
 
 # Needs a library written in D, the kernel's types and the routines that clauses call.
 PROGRAM = 'BEGIN { trace(strjoin(curpsinfo->pr_fname, "!")); exit(ENOENT); }'
+LIBRARIES = set("libc6 libdw1 libelf1 libmnl0 libpcap0.8 libzstd1 libzydis4.0 zlib1g".split())
 
 
 @pytest.fixture(scope="module")
@@ -19,10 +20,13 @@ def package(tmp_path_factory):
     return archive, directory / "root"
 
 
-def assert_works_without_the_checkout(program):
+def run_without_the_checkout(*argv):
     hide = 'mount -t tmpfs none "$0" && exec "$@"'
-    argv = ["unshare", "--mount", "sh", "-c", hide, ROOT, program, "-qn", PROGRAM]
-    result = run(*argv, cwd="/")
+    return run("unshare", "--mount", "sh", "-c", hide, ROOT, *argv, cwd="/")
+
+
+def assert_works_without_the_checkout(program):
+    result = run_without_the_checkout(program, "-qn", PROGRAM)
     assert (result.status, result.out.strip(), result.err) == (2, "dtrace!", "")
 
 
@@ -34,6 +38,22 @@ def test_packaged_unstir_works(package):
     root = package[1]
     assert "Providers" in run(root / "usr/bin/unstir", "doctor").clean().out
     assert (root / "usr/share/man/man1/unstir.1.gz").is_file()
+
+
+def test_packaged_recorder_works(package, tmp_path):
+    unstir, dtrace = package[1] / "usr/bin/unstir", package[1] / "usr/sbin/dtrace"
+    recording = tmp_path / "recording"
+    recorded = run_without_the_checkout(unstir, "record", "-o", recording, "--", "date", "+%N")
+    assert recorded.succeeded().out.strip().isdigit()
+    assert run_without_the_checkout(unstir, "replay", recording).clean().out == recorded.out
+    script = 'syscall::write:entry { printf("[%s]", copyinstr(arg1, arg2)); }'
+    traced = run_without_the_checkout(dtrace, "--replay", recording, "-qn", script)
+    assert f"[{recorded.out[:9]}" in traced.succeeded().out
+
+
+def test_packaged_example_of_a_network_is_valid(package):
+    example = package[1] / "usr/share/doc/unstir/examples/net.conf"
+    run_without_the_checkout(package[1] / "usr/bin/unstir", "net", "check", example).succeeded()
 
 
 @pytest.mark.unprivileged
@@ -52,7 +72,7 @@ def test_package_depends_on_libraries_only(package):
     depends = run("dpkg-deb", "--field", package[0], "Depends").clean().out
     names = {entry.split()[0] for entry in depends.split(",")}
     assert "libc6" in names
-    assert names <= {"libc6", "libbpf1", "libelf1", "libmnl0", "zlib1g"}
+    assert names <= LIBRARIES
 
 
 def test_installed_dtrace_works(tmp_path):
@@ -62,5 +82,5 @@ def test_installed_dtrace_works(tmp_path):
 
 @pytest.mark.unprivileged
 def test_package_has_every_tool_ready_to_run(package):
-    for source in (ROOT / "tools").iterdir():
-        assert (package[1] / "usr/share/unstir/tools" / source.name).stat().st_mode & 0o111
+    for source in (ROOT / "tools").rglob("*.d"):
+        assert (package[1] / "usr/share/unstir" / source.relative_to(ROOT)).stat().st_mode & 0o111
