@@ -7,6 +7,7 @@ import statistics
 import sys
 from pathlib import Path
 
+from debug_rows import DEBUG_ROWS
 from inprocess_rows import INPROCESS_ROWS
 from measure import MeasurementError, run
 from net_rows import NET_ROWS
@@ -23,6 +24,7 @@ ROWS = [
     *NET_ROWS,
     *STACK_ROWS,
     *RECORD_ROWS,
+    *DEBUG_ROWS,
     *SCRIPT_ROWS,
 ]
 LINE = "{:<10} {:>4}  {:>26}  {:>28}  {:>7}  {:>11}  {}"

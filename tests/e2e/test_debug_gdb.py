@@ -186,6 +186,16 @@ def test_next_over_a_call_that_waits_for_another_thread(studio):
     assert values("".join(answers)) == ["2", "2", "1", "2", "0"]
 
 
+@pytest.mark.parametrize("kind", ["break", "tbreak"])
+def test_the_chosen_thread_is_the_one_that_steps_back(studio, kind):
+    answers = debug(studio, "threads").answers(
+        f"{kind} {at('WAITING')}", "continue", "thread 2", "thread apply all bt", "reverse-stepi",
+        "p $_thread", "x/i $pc",
+    )  # fmt: skip
+    assert values(answers[-2]) == ["2"]
+    assert "syscall" in answers[-1]
+
+
 def test_a_breakpoint_on_a_system_call_that_waits(studio):
     """While gdb steps one thread over it, the others come to it, and to another."""
     debugger = debug(studio, "threads")

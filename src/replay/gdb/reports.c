@@ -130,7 +130,7 @@ void reply_halt(struct server *server, struct halt halt)
     }
     session->halt = halt;
     session->halt.thread = thread->id;
-    session->general = (struct thread_name){ thread->process, thread->id };
+    session->general = session->mentioned = (struct thread_name){ thread->process, thread->id };
     text_printf(&server->reply, "T%02" PRIx64, signal_of(halt));
     add_reason(server, halt, thread);
     for (size_t i = 0; i < COUNT_OF(expedited); i++) {

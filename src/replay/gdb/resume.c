@@ -209,10 +209,11 @@ void on_resume(struct server *server, struct reader *request)
         resume(server, order);
 }
 
+/* gdb does not say which thread is to step back, but it has just looked at it. */
 static void resume_chosen(struct server *server, struct order order)
 {
     const struct session *session = &server->session;
-    order.thread = session->resumed.id ? session->resumed : session->general;
+    order.thread = session->resumed.id ? session->resumed : session->mentioned;
     resume(server, order);
 }
 

@@ -108,14 +108,20 @@ static void on_choose_thread(struct server *server, struct reader *request)
     bool is_general = take_text(request, "g");
     if (!is_general)
         expect_text(request, "c");
-    *(is_general ? &server->session.general : &server->session.resumed) = take_thread(request);
+    struct thread_name name = take_thread(request);
+    *(is_general ? &server->session.general : &server->session.resumed) = name;
+    if (name.id)
+        server->session.mentioned = name;
     reply_text(server, "OK");
 }
 
 static void on_is_alive(struct server *server, struct reader *request)
 {
-    reply_text(server,
-               replay_find_thread(server->replayer, take_thread(request).id) ? "OK" : "E01");
+    struct thread_name name = take_thread(request);
+    bool is_alive = replay_find_thread(server->replayer, name.id);
+    if (is_alive)
+        server->session.mentioned = name;
+    reply_text(server, is_alive ? "OK" : "E01");
 }
 
 static void on_current_thread(struct server *server, struct reader *request)
@@ -209,7 +215,7 @@ static void on_leave(struct server *server, struct reader *request)
             session->attached.items[i] = session->attached.items[--session->attached.count];
     discard_copy(server);
     timeline_clear(server->timeline, process);
-    session->general = session->resumed = (struct thread_name){ 0 };
+    session->general = session->resumed = session->mentioned = (struct thread_name){ 0 };
     session->has_ended = process == server->timeline->process;
     while (session->has_ended && session->attached.count) {
         const struct replay_thread *heir = replay_find_process(

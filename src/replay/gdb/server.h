@@ -30,6 +30,7 @@ struct session {
     bool has_hooks;                      /* it has read our script */
     bool has_ended;                      /* by a kill or a detach */
     struct thread_name general, resumed; /* of the packets Hg and Hc */
+    struct thread_name mentioned;        /* the last, by either side */
     struct halt halt;                    /* the last that was reported */
     struct halt deferred;                /* one that came while its thread was to stay still */
     struct image image;                  /* the program that it believes the process runs */
