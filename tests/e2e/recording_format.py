@@ -1,4 +1,4 @@
-"""Reads and writes the stored form of a recording, from its description in docs/replay.md."""
+"""Reads and writes the stored form of a recording, from docs/recording-format.md."""
 
 import ctypes
 import struct

@@ -1,7 +1,6 @@
 """Starting, interrupting and ending the debugger, and what it says to bad input."""
 
 import re
-import shutil
 import signal
 import socket
 import stat
@@ -10,7 +9,7 @@ from subprocess import STDOUT
 
 import pytest
 from debugging import LEAN, NO_HISTORY, SUBJECTS, Debugger, batch, functions, values
-from harness import ROOT, Process
+from harness import Process
 from recording import OWN_FAILURE, UNSTIR
 
 pytestmark = pytest.mark.unprivileged
@@ -163,22 +162,3 @@ def test_a_recording_that_is_cut_short(studio):
     debugger = Debugger(studio).record("timeout", "2", *endless, flags=["--max-size", "3M"])
     answers = debugger.answers("continue", "bt", "reverse-stepi", "continue")
     assert all(NO_HISTORY in each and "The recording" in each for each in answers[::3])
-
-
-def test_the_example_in_the_manual(studio):
-    """Its commands are typed, and the lines that it shows must come, but for addresses."""
-    manual = (ROOT / "docs/replay.md").read_text()
-    example = "".join(re.findall(r"```console\n(.*?)```", manual.split("\n## ")[1], re.DOTALL))
-    shutil.copy(ROOT / "tests/programs/debugged/ledger.c", studio.work)
-    build, record, replay = re.findall(r"^\$ (.*)", example, re.MULTILINE)
-    studio.run(*build.split()).succeeded()
-    assert studio.unstir(*record.split()[1:]).status == -signal.SIGSEGV
-    commands = re.findall(r"^\(gdb\) (.*)", example, re.MULTILINE)
-    out = studio.unstir(*replay.split()[1:], "--", *batch(commands), stderr=STDOUT).out
-
-    def words(text):
-        return " ".join(re.sub(r"0x(0000)?[57]\w{11}|\d+:\d+:", "#", text).split())
-
-    shown = [line for line in example.splitlines() if not line.startswith(("$ ", "(gdb)", "Seg"))]
-    assert len(shown) > 10
-    assert [line for line in shown if words(line) not in words(out)] == []

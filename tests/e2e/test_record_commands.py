@@ -31,12 +31,13 @@ def test_library_and_latest(studio):
     assert second.endswith(r"echo second\x1b")
 
 
-@pytest.mark.parametrize("command", ["record", "dump"])
+@pytest.mark.parametrize("command", ["record", "replay", "dump"])
 def test_manuals_describe_every_option(studio, command):
     options = set(re.findall(r"--[a-z-]+", studio.unstir(command, "--help").clean().out))
     assert len(options) >= 4
-    for page in (MANUAL, ROOT / "docs/replay.md")[: 2 if command == "record" else 1]:
-        assert options <= set(re.findall(r"--[a-z-]+", page.read_text().replace("\\-", "-")))
+    pages = "".join((ROOT / "docs" / name).read_text() for name in ("recording.md", "replay.md"))
+    for text in (MANUAL.read_text(), pages)[: 1 if command == "dump" else 2]:
+        assert options <= set(re.findall(r"--[a-z-]+", text.replace("\\-", "-")))
     studio.run("groff", "-man", "-Tutf8", "-ww", "-z", MANUAL).clean()
 
 

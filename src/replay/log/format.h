@@ -1,6 +1,6 @@
 /*
- * The stored form of a recording, which docs/replay.md describes. Every later release must open
- * what this one wrote, so numbers and layouts here never change; new ones are added.
+ * The stored form of a recording, which docs/recording-format.md describes. Every later release
+ * must open what this one wrote, so numbers and layouts here never change; new ones are added.
  *
  * A recording is a stream of items, cut into compressed blocks. An event item says where a thread
  * had got to. The items after it, up to the next event, are its effects: what the outside world did
