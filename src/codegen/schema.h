@@ -68,6 +68,13 @@ struct geometry {
 /* The number of words in the aggregation's value. */
 uint32_t aggregation_value_words(const struct aggregation *aggregation);
 
+/* Whether it has no keys, and an update is one atomic add: see runtime/layout.h. */
+static inline bool aggregation_is_simple(const struct aggregation *aggregation)
+{
+    return !aggregation->keys.count &&
+           (aggregation->function == AGG_COUNT || aggregation->function >= AGG_QUANTIZE);
+}
+
 /*
  * llquantize() has 2n + 1 buckets. The middle one holds magnitudes under factor^low. Above it are n
  * buckets with rising lower bounds, the last of which is open-ended, and below it their mirror

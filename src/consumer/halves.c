@@ -187,9 +187,9 @@ void buffer_set_release(struct buffer_set *set)
     for (size_t i = 0; i < set->taken_count; i++) {
         const struct half *half = &set->taken[i];
         /* With no entries the index is still empty, and its pages need not be touched. */
-        if (set->kind == BUFFER_AGGREGATIONS)
-            memset(half->bytes, 0,
-                   half->size ? geometry->entries_offset + half->size : geometry->index_offset);
+        if (set->kind == BUFFER_AGGREGATIONS && half->size)
+            memset(half->bytes + geometry->index_offset, 0,
+                   geometry->entries_offset - geometry->index_offset + half->size);
         __atomic_store_n(half->used, 0, __ATOMIC_SEQ_CST);
     }
     set->taken_count = 0;

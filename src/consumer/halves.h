@@ -35,7 +35,7 @@ void buffer_set_free(struct buffer_set *set);
 /* Fills `taken` with the data of all firings that had begun before the call. */
 void buffer_set_take(struct buffer_set *set, enum taking taking);
 
-/* Empties the halves in `taken`. Call it before taking again. */
+/* Empties the halves in `taken`, but for values without keys. Call it before taking again. */
 void buffer_set_release(struct buffer_set *set);
 
 /* Whether the active half of any CPU is a quarter full. */

@@ -14,8 +14,12 @@ void totals_init(struct totals *totals, const struct schema *schema,
         .count = count,
     };
     buffer_set_init(&totals->buffers, memory, BUFFER_AGGREGATIONS);
-    for (size_t i = 0; i < count; i++)
+    size_t most_words = 1;
+    for (size_t i = 0; i < count; i++) {
         tally_init(&totals->tallies[i], schema->program->aggregations.items[i]);
+        most_words = MAX(most_words, totals->tallies[i].statistic.word_count);
+    }
+    totals->words = must_calloc(most_words, sizeof(uint64_t));
 }
 
 void totals_free(struct totals *totals)
@@ -23,6 +27,7 @@ void totals_free(struct totals *totals)
     for (size_t i = 0; i < totals->count; i++)
         tally_free(&totals->tallies[i]);
     free(totals->tallies);
+    free(totals->words);
     buffer_set_free(&totals->buffers);
     value_list_free(&totals->key_values);
     chars_free(&totals->key_storage);
@@ -33,16 +38,24 @@ static size_t value_size(const struct tally *tally)
     return tally->statistic.word_count * sizeof(uint64_t);
 }
 
-static void move_keyless(struct totals *totals, const struct half *half)
+static void move_value(struct totals *totals, size_t index, uint8_t *half)
 {
-    const struct key no_key = { .bytes = (const uint8_t *)"" };
-    for (size_t i = 0; i < totals->count; i++) {
-        struct tally *tally = &totals->tallies[i];
-        if (tally->statistic.aggregation->keys.count)
-            continue;
-        const uint8_t *stored = half->bytes + totals->schema->keyless_offsets[i];
-        if (memcmp(stored, tally->zero_words, value_size(tally)) != 0)
-            tally_add(tally, no_key, stored);
+    struct tally *tally = &totals->tallies[index];
+    uint64_t *stored = (void *)(half + totals->schema->keyless_offsets[index]), any = 0;
+    for (size_t i = 0; i < tally->statistic.word_count; i++) {
+        bool is_set = __atomic_load_n(&stored[i], __ATOMIC_SEQ_CST);
+        any |= totals->words[i] = is_set ? __atomic_exchange_n(&stored[i], 0, __ATOMIC_SEQ_CST) : 0;
+    }
+    if (any)
+        tally_add(tally, (struct key){ .bytes = (const uint8_t *)"" }, (uint8_t *)totals->words);
+}
+
+static void move_keyless(struct totals *totals, uint8_t *half, bool is_taken)
+{
+    for (size_t i = 0; half && i < totals->count; i++) {
+        const struct aggregation *aggregation = totals->tallies[i].statistic.aggregation;
+        if (is_taken ? !aggregation->keys.count : aggregation_is_simple(aggregation))
+            move_value(totals, i, half);
     }
 }
 
@@ -86,9 +99,13 @@ void totals_move(struct totals *totals, enum taking taking)
     totals->moved_at_ns = probe_clock_ns(totals->buffers.memory);
     buffer_set_take(&totals->buffers, taking);
     for (size_t i = 0; i < totals->buffers.taken_count; i++) {
-        move_keyless(totals, &totals->buffers.taken[i]);
+        move_keyless(totals, totals->buffers.taken[i].bytes, true);
         move_entries(totals, &totals->buffers.taken[i]);
     }
+    const struct shared_memory *memory = totals->buffers.memory;
+    for (uint32_t cpu = 0; cpu < memory->geometry.cpu_count; cpu++)
+        if (memory->cpus[cpu].state)
+            move_keyless(totals, memory->cpus[cpu].halves[BUFFER_AGGREGATIONS][0], false);
     buffer_set_release(&totals->buffers);
 }
 

@@ -12,6 +12,7 @@ struct totals {
     size_t count;
     uint64_t moved_at_ns, last_asker_ns;
     uint64_t malformed; /* entries skipped; the caller reports and resets it */
+    uint64_t *words;    /* room for any one value */
     struct value_list key_values;
     struct chars key_storage;
 };

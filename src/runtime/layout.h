@@ -118,6 +118,10 @@ struct fault_report {
  * hash index, then the entries. The index is only a cache: the same key may have several entries,
  * and the consumer, which walks the entries in order, adds them up. It zeroes what it has read.
  *
+ * A count or histogram without keys is updated by a single atomic add. So it needs no slot: a
+ * clause may add to its CPU's first half at any time, and the consumer exchanges each word for
+ * zero.
+ *
  * An entry is this header, the key's fields and then the value's words.
  */
 struct aggregation_entry {

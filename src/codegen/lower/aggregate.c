@@ -258,15 +258,27 @@ static void update(struct lower *l, const struct aggregation *aggregation, struc
         add_for_deviation(l, target.pointer, value);
 }
 
-static struct target active_half(struct lower *l, ir_label missing)
+static bool is_aggregate(const struct expr *expr, const void *unused)
+{
+    (void)unused;
+    return expr->kind == EXPR_AGGREGATE;
+}
+
+static struct target choose_half(struct lower *l, const struct aggregation *aggregation,
+                                 ir_label missing)
 {
     struct ir_function *ir = l->ir;
-    /* The consumer waits for the slots, so one must be held even if no scratch space is used. */
-    scratch_pointer(l);
-    struct ir_value first = ir_immediate(ir, IR_MULTIPLY, ir_get(ir, IR_CONTEXT, BUILTIN_CPU), 2);
-    struct ir_value active = ir_load(
-        ir, l->cpu_state, offsetof(struct cpu_state, buffers[BUFFER_AGGREGATIONS].active), WORD);
-    struct target target = { .half_index = ir_binary(ir, IR_ADD, first, active) };
+    struct ir_value cpu = ir_get(ir, IR_CONTEXT, BUILTIN_CPU);
+    struct target target = { .half_index = ir_immediate(ir, IR_MULTIPLY, cpu, 2) };
+    /* The consumer waits for the slots, so that it also finds a clause's several updates whole. */
+    if (!aggregation_is_simple(aggregation) ||
+        count_in_clause(l->enabling->clause, is_aggregate) > 1) {
+        scratch_pointer(l);
+        struct ir_value active =
+            ir_load(ir, l->cpu_state,
+                    offsetof(struct cpu_state, buffers[BUFFER_AGGREGATIONS].active), WORD);
+        target.half_index = ir_binary(ir, IR_ADD, target.half_index, active);
+    }
     target.half =
         IR_PRODUCE(ir, IR_MEMORY, .detail = MAP_aggregations, IR_OPERANDS(target.half_index));
     ir_jump_if_zero(ir, target.half, missing);
@@ -291,7 +303,7 @@ void lower_aggregate(struct lower *l, const struct expr *expr)
         increment = ir_get(l->ir, IR_ARGUMENT, 1);
 
     ir_label done = ir_new_label(l->ir);
-    struct target target = active_half(l, done);
+    struct target target = choose_half(l, aggregation, done);
     target.offset = key_count ? find_entry(l, aggregation, key, shape, target, done)
                               : ir_constant(l->unit->schema.keyless_offsets[aggregation->index]);
     target.pointer = within_half(l, target.half, target.offset);

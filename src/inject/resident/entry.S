@@ -27,7 +27,9 @@ hook:
     mov %rax, FIRING_FLAGS(%rsp)
     mov %rsp, %rdi
     call resident_fire
-
+    cmpl $0, FIRING_SIGNAL(%rsp)
+    jne raise
+raised:
     /* popfq is slow, and only the arithmetic flags have changed. This sum overflows if OF was set. */
     movzwl FIRING_FLAGS(%rsp), %eax
     xchg %al, %ah
@@ -41,6 +43,11 @@ hook:
     .endr
     lea FIRING_SIZE(%rsp), %rsp
     ret
+
+raise:
+    mov %rsp, %rdi
+    call resident_raise
+    jmp raised
 
 resume:
     lea 8(%rsp), %rsp

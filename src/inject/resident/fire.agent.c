@@ -7,7 +7,8 @@
 #define GET_FS 0x1003
 
 _Static_assert(sizeof(struct native_firing) == FIRING_SIZE &&
-                   offsetof(struct native_firing, registers[ROW_FLAGS]) == FIRING_FLAGS,
+                   offsetof(struct native_firing, registers[ROW_FLAGS]) == FIRING_FLAGS &&
+                   offsetof(struct native_firing, signal) == FIRING_SIGNAL,
                "entry.S is out of step");
 
 /* What a trampoline leaves above the firing. */
@@ -18,21 +19,24 @@ struct hook_frame {
 
 extern char resident_image[] __attribute__((visibility("hidden")));
 
-static inline uint32_t current_cpu(const struct resident *resident)
+/* Not below the count of CPUs, if the C library does not keep it. */
+static inline uint32_t known_cpu(const struct resident *resident)
 {
     int64_t offset = resident->layout.cpu_offset;
-    uint32_t cpu = offset ? (uint32_t)thread_word(offset) : UINT32_MAX;
-    return cpu < resident->cpu_count ? cpu : cpu_by_segment(resident);
+    return offset ? (uint32_t)thread_word(offset) : UINT32_MAX;
 }
 
 static inline void run(struct native_firing *firing, native_program *program)
 {
     const struct resident *resident = firing->resident;
-    firing->cpu = current_cpu(resident);
-    firing->signal = 0;
+    uint32_t cpu = known_cpu(resident);
+    firing->cpu = cpu < resident->cpu_count ? cpu : cpu_by_segment(resident);
     program(0, 0, 0, 0, 0, firing);
-    if (firing->signal)
-        SYSTEM(resident, kill, resident->own_pid, firing->signal);
+}
+
+void resident_raise(const struct native_firing *firing)
+{
+    SYSTEM(firing->resident, kill, firing->resident->own_pid, firing->signal);
 }
 
 /* The process can write to the rows, but that must do it no more harm than a wrong value. */
@@ -71,7 +75,7 @@ static bool leaves_function(const struct native_firing *firing)
            target_is_outside(row, firing->registers[ROW_RIP], target);
 }
 
-static __attribute__((noinline)) bool fires_after_all(struct native_firing *firing)
+static bool fires_after_all(struct native_firing *firing)
 {
     struct resident *resident = firing->resident;
     if (LOAD(resident->post->owner) & POST_OWNER_DIED) {
@@ -91,12 +95,20 @@ static __attribute__((noinline)) bool fires_after_all(struct native_firing *firi
     return leaves_function(firing);
 }
 
+static __attribute__((noinline)) void fire_with_care(struct native_firing *firing)
+{
+    if (fires_after_all(firing))
+        run(firing, firing->resident->program);
+}
+
+/* The usual way through needs no frame, and ends in a jump to the clauses. */
 void resident_fire(struct native_firing *firing)
 {
     struct resident *resident = pointer_at((uintptr_t)resident_image - RESIDENT_PAGE);
     const struct hook_frame *frame = (const void *)(firing + 1);
     uint32_t cookie = (uint32_t)frame->cookie;
-    if (!resident->is_live) {
+    firing->signal = firing->error_number = 0;
+    if (__builtin_expect(!resident->is_live, false)) {
 #ifndef CODE_IS_UNPATCHED
         if (cookie == ERRAND_FORKED)
             inherit_from_parent(resident);
@@ -105,21 +117,26 @@ void resident_fire(struct native_firing *firing)
     }
     firing->resident = resident;
     firing->cookie = cookie;
-    firing->error_number = 0;
     firing->registers[ROW_RIP - 1] = UINT64_MAX; /* it is in no system call */
     firing->registers[ROW_RIP] = frame->address;
     firing->registers[ROW_RIP + 1] = USER_CODE_SEGMENT;
     firing->registers[SAVED_RSP] = (uintptr_t)(frame + 1);
     firing->registers[SAVED_RSP + 1] = USER_DATA_SEGMENT;
+    uint32_t cpu = firing->cpu = known_cpu(resident);
     uint32_t doubts = (cookie & COOKIE_HAS_GUARD) | resident->spawners |
                       (LOAD(resident->post->owner) & POST_OWNER_DIED);
-    if ((!doubts && cookie >= ERRAND_LIMIT) || fires_after_all(firing))
-        run(firing, resident->program);
+    if (__builtin_expect(doubts || cookie < ERRAND_LIMIT || cpu >= resident->cpu_count, false))
+        fire_with_care(firing);
+    else
+        resident->program(0, 0, 0, 0, 0, firing);
 }
 
 void resident_fire_program(struct native_firing *firing, native_program *program)
 {
+    firing->signal = 0;
     run(firing, program);
+    if (firing->signal)
+        resident_raise(firing);
 }
 
 static __attribute__((noinline)) uint64_t any_operand(const struct native_firing *firing,

@@ -5,4 +5,5 @@
 
 #define FIRING_SIZE 192
 #define FIRING_FLAGS 144
+#define FIRING_SIGNAL 184
 #define RED_ZONE 128

@@ -89,6 +89,7 @@ void inherit_from_parent(struct resident *resident);
 
 /* fire.agent.c */
 void resident_fire(struct native_firing *firing);
+void resident_raise(const struct native_firing *firing);
 resident_run resident_fire_program;
 
 #pragma GCC visibility pop

@@ -81,9 +81,25 @@ struct thread_entry *find_thread(const struct resident *resident, bool creates)
     return creates ? add_thread(resident, tid, mark) : NULL;
 }
 
-/* Creates it if a is not 0. */
+static __attribute__((noinline)) uint64_t search_storage(const struct resident *resident,
+                                                         bool creates)
+{
+    struct thread_entry *entry = find_thread(resident, creates);
+    return entry ? (uintptr_t)(entry + 1) : 0;
+}
+
+/* Creates it if a is not 0. Nearly every thread has the first entry of its set. */
 HELPER(thread_storage)
 {
-    struct thread_entry *entry = find_thread(firing->resident, a);
-    return entry ? (uintptr_t)(entry + 1) : 0;
+    const struct resident *resident = firing->resident;
+    if (resident->layout.tid_offset) {
+        uint32_t tid = (uint32_t)thread_word(resident->layout.tid_offset);
+        uint32_t first = tid % THREAD_SETS * THREAD_WAYS;
+        struct thread_entry *entry = entry_at(resident, first);
+        if (__builtin_expect(tid && resident->threads->tids[first] == tid &&
+                                 entry->thread_pointer == (thread_word(0) | 1),
+                             true))
+            return (uintptr_t)(entry + 1);
+    }
+    return search_storage(resident, a);
 }
