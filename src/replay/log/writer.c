@@ -19,9 +19,20 @@
 #define FIRST_CREDIT_NS (15 * (int64_t)NS_PER_MS)
 #define AMPLE_CREDIT_NS (50 * (int64_t)NS_PER_MS)
 #define CREDIT_LIMIT_NS (200 * (int64_t)NS_PER_MS)
-#define THOROUGH_LEVEL 1
-#define QUICK_LEVEL (-1)
-#define HASTY_LEVEL (-20)
+
+static int level_for(int64_t credit_ns)
+{
+    static const struct {
+        int64_t least_ns;
+        int level;
+    } levels[] = {
+        { AMPLE_CREDIT_NS, 1 }, { 0, -1 }, { -AMPLE_CREDIT_NS / 4, -20 }, { INT64_MIN, -100 }
+    };
+    size_t i = 0;
+    while (credit_ns < levels[i].least_ns)
+        i++;
+    return levels[i].level;
+}
 
 struct log_writer {
     int fd;
@@ -73,9 +84,8 @@ static size_t compress(struct log_writer *writer, uint8_t *frame, size_t room, s
     uint64_t start_ns = monotonic_ns();
     int64_t earned_ns = (int64_t)(start_ns - writer->credited_until_ns) / TIME_SHARE;
     int64_t credit_ns = MIN(writer->credit_ns + earned_ns, CREDIT_LIMIT_NS);
-    int level = credit_ns > 0 ? QUICK_LEVEL : HASTY_LEVEL;
     size = ZSTD_compressCCtx(writer->compressor, frame, room, writer->items, size,
-                             credit_ns > AMPLE_CREDIT_NS ? THOROUGH_LEVEL : level);
+                             level_for(credit_ns));
     writer->credited_until_ns = monotonic_ns();
     writer->credit_ns =
         MAX(credit_ns - (int64_t)(writer->credited_until_ns - start_ns), -AMPLE_CREDIT_NS);
