@@ -124,7 +124,9 @@ WORKS = [
         lambda: ["sqlite3", "test.db", f".read {WORK / 'orders.sql'}"],
         2.5,
     ),
-    Work("tar", "tar of 20,000 small files", lambda: ["tar", "cf", "a", "-C", small_files(), "."], 3),
+    Work(
+        "tar", "tar of 20,000 small files", lambda: ["tar", "cf", "a", "-C", small_files(), "."], 3
+    ),
     Work("cp", "cp -a of the same", lambda: ["cp", "-a", small_files(), "copy"], 3),
     Work("make", "make -j2 with gcc -O2, on a part of this project", make, 5),
 ]
@@ -176,7 +178,9 @@ def work_rows(work: Work) -> list[Row]:
 
 def memory_row(name: str, verb: str, replays: bool) -> Row:
     work = f"peak memory to {verb} a long run; the peer is a run one tenth as long"
-    return Row(name, work, "MiB", peak_mib(replays, 500), peak_mib(replays, 50), Target("<=", 1.1), 1)
+    return Row(
+        name, work, "MiB", peak_mib(replays, 500), peak_mib(replays, 50), Target("<=", 1.1), 1
+    )
 
 
 RECORD_ROWS = [

@@ -26,14 +26,14 @@ static void become_unstir(int argc, char **argv)
 static bool lack_unstir(struct trace_request *request, struct arena *arena, int *exit_status,
                         struct error *err)
 {
-    (void)request, (void)arena, (void)exit_status;
+    (void)request, (void)arena;
+    *exit_status = EXIT_FAILURE;
     return fail(err, NOWHERE, 0, REPLAY_FLAG " needs the program unstir, beside dtrace or in PATH");
 }
 
 int main(int argc, char **argv)
 {
-    /* Before the flags are read, since that may use up standard input. A #! line has them in one.
-     */
+    /* Before flags are read, since that may use up standard input. A #! line has them in one. */
     for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
         if (argv[i][0] == '-' && strstr(argv[i], REPLAY_FLAG))
             become_unstir(argc, argv);

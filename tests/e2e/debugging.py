@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from subprocess import STDOUT
 
 import pytest
+
 from harness import BUILD, ROOT
 from recording import Studio
 
@@ -68,7 +69,7 @@ class Debugger:
     def run(self, *arguments, flags=()):
         line = ["replay", "--gdb", *flags, self.studio.recording, "--", *arguments]
         result = self.studio.unstir(*line, stderr=STDOUT)
-        assert "internal-error" not in result.out and "diverged" not in result.out, result.out
+        assert not re.search("internal-error|diverged", result.out), result.out
         return result
 
     def answers(self, *commands, flags=()):

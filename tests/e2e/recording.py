@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
 from harness import BUILD, ENVIRONMENT, Process, run
 
 UNSTIR = BUILD / "bin/unstir"

@@ -5,6 +5,7 @@ import re
 import shutil
 
 import pytest
+
 from debugging import (
     DEBUGGED,
     NO_HISTORY,
@@ -45,7 +46,9 @@ def test_lines_forwards_and_in_reverse(studio):
         "reverse-step ": "ADDED",
         "reverse-finish": "SECOND",
     }
-    answers = debug(studio, "calls").answers(f"break {at('FIRST')}", "continue", *moves, "p counter")
+    answers = debug(studio, "calls").answers(
+        f"break {at('FIRST')}", "continue", *moves, "p counter"
+    )
     wanted = [line_of("ADDED") + 1 if mark == "END" else line_of(mark) for mark in moves.values()]
     assert lines_shown(answers[2:-1]) == wanted
     assert "Value returned is $1 = 21" in answers[4]
@@ -91,7 +94,8 @@ def test_a_crowded_breakpoint_in_reverse(studio):
 def test_kinds_of_watchpoint(studio, quirky):
     debugger = debug(studio, "accesses", quirky=quirky)
     answers = debugger.answers(
-        "break accesses", "continue", "awatch spare[3]", *["continue"] * 3, *["reverse-continue"] * 3,
+        "break accesses", "continue", "awatch spare[3]",
+        *["continue"] * 3, *["reverse-continue"] * 3,
         "delete", "rwatch spare[3]", "watch spare[4]", "rwatch chain", *["continue"] * 3,
         *["reverse-continue"] * 3,
     )  # fmt: skip
@@ -145,7 +149,8 @@ def test_a_watchpoint_on_what_a_system_call_writes(studio, quirky, logging):
         "watch *(long *)&buffer[8]", *["continue", "bt"] * 2, "continue",
         *["reverse-continue", "bt"] * 2, "x/i $pc", "p buffer[8]",
     )  # fmt: skip
-    for answer, mark in zip(answers[2:5:2] + answers[7:10:2], "PIPE RANDOM RANDOM PIPE".split()):
+    marks = ["PIPE", "RANDOM", "RANDOM", "PIPE"]
+    for answer, mark in zip(answers[2:5:2] + answers[7:10:2], marks, strict=True):
         assert at(mark) in answer
         assert functions(answer)[-1] == "main"
     assert "syscall" in answers[-2]
@@ -311,7 +316,9 @@ def test_a_backtrace_in_each_system_call(studio, scene, logging):
     until_exit = ["if $rax == 231", "loop_break", "end", "end"]
     for mode in {"family": ["parent", "child"], "threads": ["parent"]}[scene]:
         out = debugger.script([f"set follow-fork-mode {mode}", "tbreak main", *catch, *until_exit])
-        stacks = [functions(each) for each in re.split(r"^Thread \S+ \(Thread", out, flags=re.M)[1:]]
+        stacks = [
+            functions(each) for each in re.split(r"^Thread \S+ \(Thread", out, flags=re.M)[1:]
+        ]
         # The loader's calls come before main, and a thread's first and last are outside its own.
         roots = {"main", "worker", "clone3", "_start", "_dl_start_user", "__libc_start_main"}
         assert [stack for stack in stacks if not roots & set(stack) and stack[-1] != "??"] == []

@@ -8,6 +8,7 @@ from pathlib import Path
 from subprocess import STDOUT
 
 import pytest
+
 from debugging import LEAN, NO_HISTORY, SUBJECTS, Debugger, batch, functions, values
 from harness import Process
 from recording import OWN_FAILURE, UNSTIR
@@ -143,7 +144,9 @@ def test_a_bad_monitor_command_moves_nothing(studio, debugger):
     before, *answers, after = debugger.answers(
         "monitor when", *(f"monitor {each}" for each in bad), "monitor when", flags=["--goto", "20"]
     )
-    assert [each for each, text in zip(bad.values(), answers, strict=True) if each not in text] == []
+    assert [
+        each for each, text in zip(bad.values(), answers, strict=True) if each not in text
+    ] == []
     assert before == after
 
 

@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import dataclass
 
 import pytest
+
 from debugging import Debugger, both_cpus, values
 from recording import PROGRAMS, both_ways_of_logging
 
@@ -157,7 +158,10 @@ def test_a_step_is_one_iteration_either_way(studio, quirky, logging):
     for number, case in enumerate(STEPPED):
         steps = max(case.iterations, 1)
         lines += [f"tbreak *&at_{number}", "continue"]
-        for command, counts in ("stepi", range(1, steps + 1)), ("reverse-stepi", range(steps)[::-1]):
+        for command, counts in (
+            ("stepi", range(1, steps + 1)),
+            ("reverse-stepi", range(steps)[::-1]),
+        ):
             lines += [command, f"python show({number})"] * steps
             expected += [(case, done) for done in counts]
     check_states(debugger.script(lines), expected)
@@ -200,7 +204,7 @@ def test_each_watchpoint_in_one_instruction_is_named(studio, quirky):
     )[6:]  # fmt: skip
     names = [re.search(r"watchpoint (\d)", each)[1] for each in forwards[::2]]
     assert names == list("3224554223")
-    assert values("".join(forwards)) == "5 10 11 16 20 19 15 10 9 4".split()
+    assert values("".join(forwards)) == ["5", "10", "11", "16", "20", "19", "15", "10", "9", "4"]
 
 
 @both_cpus
@@ -208,7 +212,9 @@ def test_each_watchpoint_in_one_instruction_is_named(studio, quirky):
 def test_breakpoints_at_and_after_one_act_as_natively(studio, quirky, logging):
     cases = [Case("stos"), Case("movs", count=0), Case("scas", count=9, odd_one=1), Case("lods")]
     debugger = record(studio, quirky, logging, cases)
-    breaks = [f"break *&{name}" for name in ("at_0", "after_0", "at_1", "at_2", "after_2", "after_3")]
+    breaks = [
+        f"break *&{name}" for name in ("at_0", "after_0", "at_1", "at_2", "after_2", "after_3")
+    ]
     show = ['printf "%x %d\\n", $pc, $rcx']
     stops = ["continue", *show] * 9
     native = debugger.natively([studio.work / "strings"], *breaks, "starti", *stops)[8::2]

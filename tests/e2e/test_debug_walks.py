@@ -5,6 +5,7 @@ import random
 import re
 
 import pytest
+
 from debugging import SUBJECTS, Debugger, at, both_cpus
 from recording import both_ways_of_logging
 

@@ -8,7 +8,16 @@ from harness import BUILD, ROOT, run
 
 # Needs a library written in D, the kernel's types and the routines that clauses call.
 PROGRAM = 'BEGIN { trace(strjoin(curpsinfo->pr_fname, "!")); exit(ENOENT); }'
-LIBRARIES = set("libc6 libdw1 libelf1 libmnl0 libpcap0.8 libzstd1 libzydis4.0 zlib1g".split())
+LIBRARIES = {
+    "libc6",
+    "libdw1",
+    "libelf1",
+    "libmnl0",
+    "libpcap0.8",
+    "libzstd1",
+    "libzydis4.0",
+    "zlib1g",
+}
 
 
 @pytest.fixture(scope="module")

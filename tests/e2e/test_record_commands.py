@@ -9,6 +9,7 @@ import signal
 import time
 
 import pytest
+
 from harness import PATIENCE_S, ROOT, Process
 from recording import OWN_FAILURE, PROGRAMS, UNSTIR
 

@@ -6,6 +6,7 @@ import random
 import threading
 
 import pytest
+
 from harness import run
 from recording import both_ways_of_logging
 
@@ -74,7 +75,9 @@ func main() {
 
 JAVA = """public class Main {
     static long counter;
-    static int length(String text) { try { return text.length(); } catch (Exception e) { return 1; } }
+    static int length(String text) {
+        try { return text.length(); } catch (Exception e) { return 1; }
+    }
     public static void main(String[] arguments) throws Exception {
         Thread other = new Thread(() -> { for (int i = 0; i < 1000000; i++) counter++; });
         other.start();
@@ -140,7 +143,9 @@ def test_xz_with_threads(studio, logging):
     assert studio.round_trip(*command, flags=logging).out == studio.run(*command).out
 
 
-@pytest.mark.parametrize("command", [["luajit", "-e", LUA], ["node", "-e", JAVASCRIPT]], ids=["luajit", "node"])
+@pytest.mark.parametrize(
+    "command", [["luajit", "-e", LUA], ["node", "-e", JAVASCRIPT]], ids=["luajit", "node"]
+)
 def test_just_in_time_compilers(studio, logging, command):
     assert last_word(studio.round_trip(*command, flags=logging)) == last_word(studio.run(*command))
 

@@ -13,6 +13,7 @@ import struct
 import tempfile
 
 import pytest
+
 import recording_format as stored
 from harness import ROOT, eventually
 from recording import OWN_FAILURE, PROGRAMS, UNSTIR, both_ways_of_logging

@@ -5,6 +5,7 @@ import re
 import signal
 
 import pytest
+
 from harness import eventually, process_state
 from recording import PROGRAMS, both_ways_of_logging, scenes_of
 

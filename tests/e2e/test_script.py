@@ -115,7 +115,8 @@ def test_time_in_a_call_is_the_calls(times):
     program = """syscall::clock_nanosleep:entry { self->start = timestamp; }
         syscall::clock_nanosleep:return { printf("%d ", timestamp - self->start); }"""
     long, short = numbers(printed(times, program))
-    assert long > 149 * MS and short > 1.9 * MS
+    assert long > 149 * MS
+    assert short > 1.9 * MS
 
 
 def test_ticks_and_samples_follow_the_recorded_clock(times):
@@ -126,7 +127,8 @@ def test_ticks_and_samples_follow_the_recorded_clock(times):
     program = """pid$target::note_time:entry { phase++; } profile-1ms { @[phase] = count(); }
         profile-1ms /phase == 1/ { @where[ufunc(arg1)] = count(); }"""
     samples = dict(rows(times, program))
-    assert int(samples["1"]) >= 99 and int(samples.get("2", 0)) < 50
+    assert int(samples["1"]) >= 99
+    assert int(samples.get("2", 0)) < 50
     assert int(samples["probed`step"]) + int(samples["probed`spin"]) > 10
 
 
@@ -163,7 +165,8 @@ def test_bad_pointer_fires_error_and_the_replay_goes_on(talk, probe, address):
     program = f"""{probe} {{ trace(*(long *)copyin({address}, 8)); }} ERROR {{ seen = arg5; }}
         proc:::exit {{ trace(seen); }}"""
     result = traced(talk, program).succeeded()
-    assert numbers(result.out) == [address] and "invalid address" in result.err
+    assert numbers(result.out) == [address]
+    assert "invalid address" in result.err
 
 
 def test_recording_stands_alone_and_needs_no_privilege(studio):
@@ -191,7 +194,7 @@ def test_other_output_formats(talk):
 
 
 def test_script_file_may_come_on_standard_input(talk):
-    script = b'pid$target::step:entry { trace($1); }'
+    script = b"pid$target::step:entry { trace($1); }"
     result = talk.run(DTRACE, "-qs", "-", "--replay", talk.recording, "4", feed=script)
     assert result.clean().out.strip() == "44"
 
@@ -223,7 +226,8 @@ def test_listing_has_what_the_recording_offers(studio):
 )
 def test_refusals_give_the_reason(talk, program, reason):
     result = traced(talk, program, "-w")
-    assert result.status == 1 and reason in result.err
+    assert result.status == 1
+    assert reason in result.err
 
 
 @pytest.mark.parametrize(
@@ -238,7 +242,8 @@ def test_refusals_give_the_reason(talk, program, reason):
 )
 def test_misuse(studio, arguments, status, reason):
     result = studio.run(DTRACE, *arguments)
-    assert result.status == status and reason in result.err
+    assert result.status == status
+    assert reason in result.err
 
 
 def test_script_may_have_its_own_variable_named_instant(talk):
@@ -248,7 +253,8 @@ def test_script_may_have_its_own_variable_named_instant(talk):
 def test_recording_that_is_cut_short_gives_what_it_has(studio):
     studio.record("sh", "-c", "head -c 3M /dev/urandom >/dev/null", flags=["--max-size", "2500K"])
     result = traced(studio, "syscall::read:return { @ = count(); }").succeeded()
-    assert "cut short after event" in result.err and numbers(result.out)[0] > 0
+    assert "cut short after event" in result.err
+    assert numbers(result.out)[0] > 0
 
 
 def test_recording_of_the_first_release(studio):
@@ -263,7 +269,8 @@ def test_interrupt_ends_the_script_in_good_order(studio):
     with Process(DTRACE, "--replay", studio.recording, "-qn", program) as tracer:
         assert tracer.read_line() == "0"
         lines = tracer.stop().clean().out.split()
-    assert lines[-1] == "end" and len(lines) < 50_000_000
+    assert lines[-1] == "end"
+    assert len(lines) < 50_000_000
 
 
 PYTHON_PROBES = """
@@ -331,7 +338,8 @@ def test_watch_sees_vectors_strings_and_system_calls(studio, logging):
 
 def test_watch_on_many_variables_leaves_other_probes_exact(stores):
     program = """watch$target:::write { @[probefunc] = sum(arg3); }
-        pid$target::set_level:, pid$target::store_string: { @calls[probefunc, probename] = count(); }"""
+        pid$target::set_level:, pid$target::store_string: {
+            @calls[probefunc, probename] = count(); }"""
     seen = rows(stores, program)
     for expected in (["level", "12"], ["buffer", "63"], ["wide", "8192"]):
         assert expected in seen
@@ -342,7 +350,10 @@ def test_watch_on_many_variables_leaves_other_probes_exact(stores):
 def test_watch_on_an_address(studio):
     studio.record(PROBED, "fixed").clean()
     program = 'watch$target::{}:write {{ printf("%x %x\\n", arg0, arg2); }}'
-    assert rows(studio, program.format("0x10000002-4")) == [["10000002", "2"], ["10000004", "30002"]]
+    assert rows(studio, program.format("0x10000002-4")) == [
+        ["10000002", "2"],
+        ["10000004", "30002"],
+    ]
     assert len(rows(studio, program.format("0x10000008"))) == 4
 
 

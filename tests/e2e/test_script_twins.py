@@ -1,4 +1,4 @@
-"""Tests of live tracing, run again with each `-c COMMAND` replaced by a recording of the command."""
+"""Tests of live tracing, run again with each `-c COMMAND` replaced by a recording of it."""
 
 import re
 import shlex
@@ -26,14 +26,16 @@ TWINS = {
     test_pid: """arguments_and_result probe_knows_its_provider_and_id recursion_and_tail_call_nest
         return_gives_the_offset_of_its_instruction every_instruction_fires_in_order
         address_names_an_instruction_of_a_stripped_program unsized_function_ends_with_its_section
-        stripped_functions_have_the_names_that_stacks_give_them each_way_out_fires_once_for_each_call
+        stripped_functions_have_the_names_that_stacks_give_them
+        each_way_out_fires_once_for_each_call
         entry_comes_before_return_on_one_instruction longjmp_leaves_without_a_return
         cold_part_belongs_to_its_function exceptions_pass_through_return_probes
         cxx_names_match_mangled_or_not rust_names go_stacks_move_under_return_probes
         ifunc_fires_in_the_function_that_was_chosen short_names_of_a_library
         wildcard_takes_one_name_of_each_function all_threads_fire forked_child_is_another_process
         all_of_libc_does_no_harm wildcard_reaches_a_library_that_comes_later probes_follow_exec""",
-    test_pid_types: "c debug_file_that_shares_its_types_with_another what_cannot_be_read_is_an_error",
+    test_pid_types: """c debug_file_that_shares_its_types_with_another
+        what_cannot_be_read_is_an_error""",
     test_proc: """life_of_a_process thread_is_no_process threads_that_end_together_are_one_exit
         each_exec_is_followed_by_its_outcome signals faults""",
     test_syscalls: """first_event_of_a_command_is_its_execve named_call_and_wildcard_each_fire_once

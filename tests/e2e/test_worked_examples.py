@@ -5,6 +5,7 @@ import shutil
 from subprocess import STDOUT
 
 import pytest
+
 from harness import BUILD, ROOT
 
 pytestmark = pytest.mark.unprivileged
@@ -29,7 +30,7 @@ def test_example(studio, page):
     steps = re.split(r"^\$ ", transcript, flags=re.MULTILINE)[1:]
     assert len(steps) >= 3
     for command, *lines in map(str.splitlines, steps):
-        typed = "".join(f"{each[len(PROMPT):]}\n" for each in lines if each.startswith(PROMPT))
+        typed = "".join(f"{each[len(PROMPT) :]}\n" for each in lines if each.startswith(PROMPT))
         # With a command after it, the shell stays to report a crash.
         result = studio.run("sh", "-c", f"{command}; :", feed=typed.encode(), stderr=STDOUT)
         rest = steady(result.out)

@@ -1,6 +1,6 @@
 /*
- * Reads and lists a recording. Checksums and compression would stop most inputs at the door, so each
- * is tried twice: as a whole file, and as the items of a block that is otherwise sound.
+ * Reads and lists a recording. Checksums and compression would stop most inputs at the door, so
+ * each is tried twice: as a whole file, and as the items of a block that is otherwise sound.
  */
 #include <assert.h>
 #include <string.h>

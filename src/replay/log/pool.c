@@ -1,5 +1,6 @@
 #include "replay/log/pool.h"
 
+#include <assert.h>
 #include <emmintrin.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -136,6 +137,7 @@ static bool find_or_add(struct pool *pool, struct pooling *block, uint64_t place
 
 void pool_gather(struct pool *pool, struct pooling *block)
 {
+    assert(block->pool);
     struct event event = { 0 };
     size_t kept = 0;
     for (size_t at = 0, size; at < block->items_size; at += size) {
@@ -185,7 +187,8 @@ static size_t expand_write(int fd, uint64_t offset_limit, const uint8_t *body, s
         return 0;
     memcpy(&write, body, sizeof(write));
     memcpy(patches, body + sizeof(write), patches_size);
-    if (write.size < POOLED_SIZE_MIN + patches_size || write.size > MIN(CHUNK_LIMIT, offset_limit) ||
+    if (write.size < POOLED_SIZE_MIN + patches_size ||
+        write.size > MIN(CHUNK_LIMIT, offset_limit) ||
         write.file_offset > offset_limit - write.size)
         return 0;
     struct item_header header = { ITEM_WRITE, (uint32_t)(sizeof(write.address) + write.size) };

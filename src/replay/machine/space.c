@@ -232,8 +232,8 @@ static size_t read_code(void *context, uint64_t address, void *bytes, size_t siz
 {
     const struct space *space = context;
     size_t done = 0;
-    for (const struct area *area;
-         done < size && (area = space_find(space, address + done)) && area->protection & PROT_EXEC;) {
+    for (const struct area *area; done < size && (area = space_find(space, address + done)) &&
+                                  area->protection & PROT_EXEC;) {
         size_t wanted = MIN(size - done, area->end - (address + done));
         size_t count = read_area(space, area, address + done, (uint8_t *)bytes + done, wanted);
         done += count;

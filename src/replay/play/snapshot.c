@@ -151,7 +151,7 @@ struct snapshot_cost snapshot_cost(const struct snapshot *snapshot, bool is_exac
     uint64_t bytes = 0;
     for (size_t i = 0; i < snapshot->count; i++) {
         const struct frozen_host *frozen = snapshot->threads[i].frozen;
-        if (frozen != last)
+        if (!i || frozen != last)
             bytes = bytes_of(frozen->holder.task.host, is_exact);
         last = frozen;
         cost.bytes += bytes / frozen->saved_users;

@@ -150,9 +150,10 @@ static void take_event(struct taker *taker, const struct event *event)
 
 static void take_clocks(struct census *census, struct clocks clocks)
 {
-    const struct clock_reading *last =
-        census->readings.count ? &census->readings.items[census->readings.count - 1] : NULL;
-    if (!last || (clocks.timestamp > last->cycles && clocks.monotonic_ns >= last->monotonic_ns))
+    size_t count = census->readings.count;
+    struct clock_reading last =
+        count ? census->readings.items[count - 1] : (struct clock_reading){ 0 };
+    if (!count || (clocks.timestamp > last.cycles && clocks.monotonic_ns >= last.monotonic_ns))
         VEC_PUSH(&census->arena, &census->readings,
                  (struct clock_reading){ clocks.timestamp, clocks.monotonic_ns, clocks.real_ns });
 }

@@ -18,8 +18,10 @@ static uint64_t trail;
 static void *add_unlocked(void *total)
 {
     double sum = 0; /* stays in a vector register */
-    for (int i = 0; i < 5 * ROUNDS; i++, sum += 0.5)
+    for (int i = 0; i < 5 * ROUNDS; i++) {
         *(volatile uint64_t *)total = *(volatile uint64_t *)total * 3 + (uint64_t)&i;
+        sum += 0.5;
+    }
     MUST(sum == 2.5 * ROUNDS);
     return NULL;
 }

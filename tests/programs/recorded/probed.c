@@ -23,7 +23,7 @@ PROBED static void store_vector(void)
     _mm_store_si128((__m128i *)(buffer + 16), _mm_set1_epi8('v'));
 }
 
-PROBED static void store_string(char *to, size_t count, char byte)
+PROBED static void store_string(void *to, size_t count, char byte)
 {
     __asm__ volatile("rep stosb" : "+D"(to), "+c"(count) : "a"(byte) : "memory");
 }
