@@ -3,6 +3,9 @@
 enable_testing()
 add_custom_target(unit_tests)
 
+# gcc 12's leak check misreads the dynamic TLS of libraries such as libdw at some addresses, and dies.
+set(sanitizer_options ENVIRONMENT ASAN_OPTIONS=intercept_tls_get_addr=0)
+
 # The other .c files of a folder are support code that each of its tests may use.
 function(add_unit_tests folder)
     file(GLOB tests CONFIGURE_DEPENDS tests/unit/${folder}/*_test.c)
@@ -25,7 +28,7 @@ function(add_unit_tests folder)
             OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY tests/unit/${folder})
         add_dependencies(${folder}_tests ${target})
         add_test(NAME ${folder}/${name} COMMAND ${target} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-        set_tests_properties(${folder}/${name} PROPERTIES TIMEOUT 300)
+        set_tests_properties(${folder}/${name} PROPERTIES TIMEOUT 300 ${sanitizer_options})
     endforeach()
 endfunction()
 
@@ -52,6 +55,7 @@ foreach(source IN LISTS fuzz_sources)
         add_dependencies(unit_tests ${target})
         add_test(NAME fuzz/${name} COMMAND ${target} tests/fuzz/${name} tests/cases
             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+        set_tests_properties(fuzz/${name} PROPERTIES ${sanitizer_options})
     endif()
 endforeach()
 

@@ -1,6 +1,7 @@
 """Chooses the tests that suit where they run: see the markers in pyproject.toml."""
 
 import os
+import signal
 
 import pytest
 
@@ -9,6 +10,12 @@ pytest.register_assert_rewrite("building", "debugging", "disks", "harness", "lab
 from harness import IN_GUEST, Process  # noqa: E402
 from lab import Lab  # noqa: E402
 from recording import Studio  # noqa: E402
+
+
+def pytest_configure():
+    """A shell's background job ignores these, and would pass that on to all that tests start."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def belongs_here(item):

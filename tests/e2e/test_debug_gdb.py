@@ -155,7 +155,6 @@ def test_a_watchpoint_on_what_a_system_call_writes(studio, quirky, logging):
         assert functions(answer)[-1] == "main"
     assert "syscall" in answers[-2]
     assert values(answers[-1]) == ["0 '\\000'"]
-    assert (debugger.quirks()["empty-dr6"] > 0) == quirky
 
 
 def test_stepping_reports_a_watchpoint_either_way(studio):

@@ -99,6 +99,7 @@ static void prepare_run(struct made_up_kernel *kernel, const char *script)
     *run = (struct run){ .request = request,
                          .arena = arena,
                          .options = &request->options,
+                         .is_privileged = true,
                          .target = { kernel_types_open(kernel->directory), possible_cpu_count() },
                          .kallsyms = kallsyms_open("/dev/null") };
     run->catalog = catalog_open(arena, run->target.types, run->options, request->warner);
