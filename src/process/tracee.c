@@ -160,6 +160,15 @@ enum disposition tracee_disposition(pid_t tid, int signal)
     return bit & stopping ? SIGNAL_STOPS : SIGNAL_KILLS;
 }
 
+pid_t tracee_own_id(pid_t tid)
+{
+    char status[STATUS_SIZE];
+    read_proc(tid, "status", status, sizeof(status));
+    const char *line = strstr(status, "\nNSpid:");
+    const char *last = line ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
+    return last ? (pid_t)strtol(last, NULL, 10) : tid;
+}
+
 int memory_open(pid_t tid)
 {
     return open_proc(tid, "mem", O_RDWR);

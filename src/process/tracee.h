@@ -42,6 +42,8 @@ bool stop_is_final(int status);
 char tracee_state(pid_t tid);
 /* A numeric field of /proc/TID/stat, counted from 1 as in proc(5), or 0. */
 uint64_t tracee_stat_field(pid_t tid, int field);
+/* The thread's id in its own pid namespace. */
+pid_t tracee_own_id(pid_t tid);
 
 enum disposition {
     SIGNAL_IGNORED,

@@ -271,6 +271,7 @@ def test_calls_that_get_enosys(studio, number):
         ("channels one_call 157", "prctl with option 0 is not supported"),
         ("channels one_call 999", "system call number 999 is not known"),
         ("channels old_interrupt", "the instruction `int` at 0x[0-9a-f]+ is not supported"),
+        ("channels huge_buffer_for_datagram", "its read waits with more buffer space"),
         ("mappings map_reserved_range", "its mmap of .* touches the reserved range"),
     ],
 )

@@ -41,6 +41,14 @@ def test_scene_in_chaos(studio, program, scene):
     assert studio.round_trip(PROGRAMS / program, scene, flags=["--chaos", "--seed", "1"]).out
 
 
+@pytest.mark.parametrize(
+    ("program", "scene"), [("family", "robust_mutex"), ("mappings", "mapped_file")]
+)
+def test_scene_in_namespaces_of_its_own(studio, program, scene):
+    sandbox = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    assert studio.round_trip(*sandbox, PROGRAMS / program, scene, flags=["--checksum"]).out
+
+
 def test_only_one_way_logs_in_the_process(studio):
     def count_in_process():
         return len(re.findall(r"\* clock_gettime", studio.dump()))

@@ -3,11 +3,16 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
 
 #include "replay/record/recorder.h"
 
 #define SCRATCH_ALIGNMENT 64
 #define COPY_SIZE 65536
+#define SMALL_SCRATCH (128 * KIB)
+#define KEPT_FOR_SMALL (32 * MIB)
+#define SHORT_READ (64 * KIB) /* no UDP datagram is longer */
 
 uint64_t peek(const struct thread *thread, uint64_t address, size_t size)
 {
@@ -108,8 +113,9 @@ void call_add_output(struct thread *thread, const struct output *output)
 static uint64_t find_scratch(const struct recorder *recorder, const struct thread *thread,
                              uint64_t size)
 {
-    uint64_t start = SCRATCH_START;
-    for (bool has_moved = true; has_moved && size <= RESERVED_END - start;) {
+    uint64_t start = SCRATCH_START,
+             end = RESERVED_END - (size > SMALL_SCRATCH ? KEPT_FOR_SMALL : 0);
+    for (bool has_moved = true; has_moved && start + size <= end;) {
         has_moved = false;
         VEC_EACH (each, &recorder->threads) {
             const struct call *other = &(*each)->call;
@@ -120,7 +126,7 @@ static uint64_t find_scratch(const struct recorder *recorder, const struct threa
             }
         }
     }
-    return size <= RESERVED_END - start ? start : 0;
+    return start + size <= end ? start : 0;
 }
 
 /* If one cannot be read, the kernel should meet that itself. */
@@ -137,7 +143,24 @@ static bool read_originals(struct thread *thread)
     return true;
 }
 
-void call_divert(struct recorder *recorder, struct thread *thread)
+/* Whether a read may give less than there is, and lose nothing by that. */
+static bool may_fall_short(const struct thread *thread)
+{
+    const struct call *call = &thread->call;
+    char path[FD_PATH_SIZE], protocol[32] = "";
+    struct stat status;
+    if ((call->number != SYS_read &&
+         (call->number != SYS_recvfrom || call->args[3] & MSG_WAITALL)) ||
+        stat(fd_path(thread, (int)call->args[0], path), &status) != 0)
+        return false;
+    if (S_ISSOCK(status.st_mode) &&
+        getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1) > 0)
+        return !strncmp(protocol, "TCP", 3) || !strncmp(protocol, "UDP", 3) ||
+               !strcmp(protocol, "UNIX-STREAM");
+    return S_ISFIFO(status.st_mode);
+}
+
+static uint64_t place_buffers(const struct recorder *recorder, struct thread *thread)
 {
     struct call *call = &thread->call;
     uint64_t size = 0;
@@ -146,6 +169,19 @@ void call_divert(struct recorder *recorder, struct thread *thread)
     /* A call that restarts keeps its place, which the kernel may remember. */
     if (call->scratch_size != size)
         call->scratch = find_scratch(recorder, thread, size);
+    return size;
+}
+
+void call_divert(struct recorder *recorder, struct thread *thread)
+{
+    struct call *call = &thread->call;
+    uint64_t size = place_buffers(recorder, thread);
+    if (!call->scratch && call->buffers.items[0].size > SHORT_READ && may_fall_short(thread)) {
+        call->buffers.items[0].size = call->args[2] = SHORT_READ;
+        call->scratch_size = 0;
+        size = place_buffers(recorder, thread);
+    }
+    call->lacks_scratch = !call->scratch;
     if (!call->scratch || !read_originals(thread)) {
         call->scratch = call->scratch_size = 0;
         return;

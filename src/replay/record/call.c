@@ -92,9 +92,10 @@ static void prepare(struct recorder *recorder, struct thread *thread)
     bool diverts = call->may_wait && call->buffers.count && memory_is_shared(thread->task.space);
     struct stat status;
     if (row->reads_fd && (diverts || files_are_written(recorder)) &&
-        stat_fd(thread, row->reads_fd, &status) && S_ISREG(status.st_mode)) {
+        stat_fd(thread, row->reads_fd, &status) &&
+        (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode))) {
         files_before_use(recorder, thread, &status);
-        if (!row->writes_fd && status.st_size)
+        if (!row->writes_fd && (status.st_size || S_ISBLK(status.st_mode)))
             diverts = call->may_wait = false;
     }
     if (diverts && !call->is_answered)
@@ -175,6 +176,10 @@ static void await_return(struct recorder *recorder, struct thread *thread)
         call_continue(recorder, thread);
     } else if (!recorder->has_failed) {
         call_log_entry(recorder, thread);
+        if (call->lacks_scratch)
+            recorder_stop(recorder, thread,
+                          "its %s waits with more buffer space than can be kept from other threads",
+                          call->row->name);
         if (call->shared_word)
             journal_memory(recorder, thread, call->shared_word, sizeof(uint32_t));
     }
@@ -215,6 +220,7 @@ static void finish_exec(struct recorder *recorder, struct thread *thread)
     journal_event(recorder, thread, EVENT_SYSCALL, thread->call.number, 0);
     thread->state = THREAD_READY;
     thread->restart = 0;
+    parting_log(recorder, thread);
     exec_log_image(recorder, thread, thread->process);
 }
 

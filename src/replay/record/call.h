@@ -27,6 +27,11 @@ struct buffer {
     uint8_t *original; /* what was put there */
 };
 
+struct parting_write {
+    uint64_t address;
+    uint32_t value;
+};
+
 struct call {
     uint64_t number, args[6];
     const struct syscall *row;
@@ -34,15 +39,17 @@ struct call {
     VEC(struct buffer) buffers;
     uint64_t unit; /* the bytes of a stream that the result counts as one */
     uint64_t scratch, scratch_size;
-    bool may_wait;    /* for another thread, so others must run meanwhile */
-    bool is_answered; /* by us: the kernel never sees it */
-    bool has_entered; /* its EVENT_ENTER is logged */
+    bool may_wait;      /* for another thread, so others must run meanwhile */
+    bool is_answered;   /* by us: the kernel never sees it */
+    bool has_entered;   /* its EVENT_ENTER is logged */
+    bool lacks_scratch; /* so no other thread may run while it waits */
     int64_t result;
     uint64_t entry_cycles; /* when it entered the kernel; 0 before that, and once that is logged */
     uint64_t shared_word;  /* a futex that the kernel writes as the thread begins to wait */
     int stream;
     int64_t source_offset; /* for output that goes straight from a file */
     struct file *changed_file;
+    VEC(struct parting_write) parting_writes;
 };
 
 struct recorder;

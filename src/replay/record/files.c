@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <time.h>
 
@@ -124,26 +123,6 @@ static void allow_writes(struct recorder *recorder, struct thread *thread, struc
     files_publish(recorder, file);
 }
 
-/* Puts the copy where the kernel has just mapped the real file. */
-static bool substitute(struct thread *thread, const struct file *file, const struct map *map,
-                       bool may_write)
-{
-    char path[FD_PATH_SIZE];
-    uint64_t path_address = AGENT_EVENTS,
-             type = map->flags & MAPPED_SHARED ? MAP_SHARED : MAP_PRIVATE;
-    (void)snprintf(path, sizeof(path), "/proc/%d/fd/%d", getpid(), file->copy_fd);
-    task_write(&thread->task, path_address, path, strlen(path) + 1);
-    struct agent_batch batch = {
-        3,
-        { { SYS_open, { path_address, may_write ? O_RDWR : O_RDONLY } },
-          { SYS_mmap,
-            { map->address, map->size, map->protection, MAP_FIXED | type, FIRST_RESULT,
-              map->offset } },
-          { SYS_close, { FIRST_RESULT } } },
-    };
-    return task_call(&thread->task, &batch) && batch.calls[1].result >= 0;
-}
-
 static bool is_program(int fd)
 {
     char magic[SELFMAG];
@@ -208,7 +187,7 @@ void files_map(struct recorder *recorder, struct thread *thread, int fd, struct 
     }
     /* The link's own mode shows how the descriptor was opened. */
     bool may_write = is_shared && lstat(link, &access) == 0 && access.st_mode & S_IWUSR;
-    if (!substitute(thread, file, map, may_write))
+    if (!substitute_copy(thread, file, map, may_write))
         file->must_not_change = true;
     if (is_shared && map->protection & PROT_WRITE)
         allow_writes(recorder, thread, file);

@@ -23,5 +23,9 @@ void files_publish(struct recorder *recorder, const struct file *file);
 /* Brings file and copy together, or stops the recording if it cannot go on. */
 void files_check(struct recorder *recorder, const struct thread *thread, struct file *file);
 
+/* Puts the copy where the kernel has just mapped the real file. */
+bool substitute_copy(struct thread *thread, const struct file *file, const struct map *map,
+                     bool may_write);
+
 /* A process outside the recording that has the file mapped as shared memory, or 0. */
 pid_t files_find_outsider(const struct recorder *recorder, const struct file *file);

@@ -1,5 +1,6 @@
 /* Keeps mapped files and their copies together while the program runs. */
 #include <dirent.h>
+#include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 
@@ -63,6 +64,35 @@ static void check_segment(struct recorder *recorder, const struct thread *thread
                       file->path, description.shm_lpid);
 }
 
+static void log_dropped_pages(struct recorder *recorder, const struct thread *thread,
+                              const struct thread *owner, const struct file *file)
+{
+    const struct space *space = owner->task.space;
+    uint64_t file_end = round_up((uint64_t)file->status.st_size, PAGE_BYTES);
+    for (const struct area *area = space->areas; area < space->areas + space->area_count; area++) {
+        uint64_t kept = file_end - MIN(file_end, area->offset), size = area->end - area->start;
+        if (area->file != file->id || area->flags & MAPPED_SHARED || kept >= size)
+            continue;
+        struct span span = { area->start + kept, size - kept, MADV_DONTNEED };
+        journal_select(recorder, owner);
+        LOG_PUT(recorder->log, ITEM_ADVISE, span);
+        journal_select(recorder, thread);
+    }
+}
+
+/* When a file shrinks, the kernel also drops the private changes to the pages that it lost. */
+static bool pull(struct recorder *recorder, const struct thread *thread, struct file *file,
+                 uint64_t start, uint64_t end)
+{
+    off_t old_size = file->status.st_size;
+    bool differs = mirror_pull(file, recorder->log, start, end);
+    if (thread && file->status.st_size < old_size)
+        VEC_EACH (owner, &recorder->threads)
+            if ((*owner)->task.space)
+                log_dropped_pages(recorder, thread, *owner, file);
+    return differs;
+}
+
 void files_check(struct recorder *recorder, const struct thread *thread, struct file *file)
 {
     struct stat now;
@@ -73,7 +103,7 @@ void files_check(struct recorder *recorder, const struct thread *thread, struct 
     } else if (file->must_not_change) {
         if (!file->is_locked && fstat(file->fd, &now) == 0 && mirror_looks_changed(file, &now))
             recorder_stop(recorder, thread, "%s was changed while it was mapped", file->path);
-    } else if (mirror_pull(file, recorder->log, 0, UINT64_MAX) && file->agreed) {
+    } else if (pull(recorder, thread, file, 0, UINT64_MAX) && file->agreed) {
         recorder_stop(recorder, thread,
                       "a process outside the recording wrote to %s, which the program shares "
                       "through a writable mapping",
@@ -132,7 +162,7 @@ void files_after_change(struct recorder *recorder, struct thread *thread, struct
     if (still_exists && file->must_not_change)
         files_check(recorder, thread, file);
     else if (still_exists)
-        mirror_pull(file, recorder->log, range.address, range.address + range.size);
+        pull(recorder, thread, file, range.address, range.address + range.size);
 }
 
 static bool may_have_changed(const struct file *file)

@@ -144,6 +144,12 @@ void journal_registers(struct recorder *recorder, const struct thread *thread, b
         log_put(recorder->log, ITEM_VECTORS, NULL, 0, vectors.bytes, vectors.size);
 }
 
+void journal_select(struct recorder *recorder, const struct thread *thread)
+{
+    uint64_t tid = (uint64_t)thread->task.host;
+    LOG_PUT(recorder->log, ITEM_SELECT, tid);
+}
+
 void journal_name(struct recorder *recorder, const struct thread *thread)
 {
     AUTO_ARENA struct arena arena = { 0 };

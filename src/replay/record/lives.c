@@ -1,5 +1,4 @@
 /* Threads and processes beginning and ending. */
-#include <linux/futex.h>
 #include <linux/sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -55,12 +54,6 @@ static void log_wiped_areas(struct recorder *recorder, const struct space *space
     }
 }
 
-static void select_thread(struct recorder *recorder, const struct thread *thread)
-{
-    uint64_t tid = (uint64_t)thread->task.host;
-    LOG_PUT(recorder->log, ITEM_SELECT, tid);
-}
-
 void thread_spawned(struct recorder *recorder, struct thread *parent)
 {
     struct clone_args arguments = clone_arguments(parent);
@@ -91,13 +84,13 @@ void thread_spawned(struct recorder *recorder, struct thread *parent)
     parent->call.has_entered = false;
     call_log_entry(recorder, parent);
     LOG_PUT(recorder->log, ITEM_SPAWN, spawn);
-    select_thread(recorder, child);
+    journal_select(recorder, child);
     journal_registers(recorder, child, false);
     if (!spawn.shares_memory)
         log_wiped_areas(recorder, child->task.space);
     if (arguments.flags & CLONE_CHILD_SETTID)
         journal_memory(recorder, child, arguments.child_tid, sizeof(pid_t));
-    select_thread(recorder, parent);
+    journal_select(recorder, parent);
     if (arguments.flags & CLONE_PARENT_SETTID)
         journal_memory(recorder, parent, arguments.parent_tid, sizeof(pid_t));
     if (arguments.flags & CLONE_PIDFD)
@@ -114,6 +107,7 @@ void before_exec(struct recorder *recorder, struct thread *thread)
 {
     call_log_entry(recorder, thread);
     recorder->execing = thread;
+    parting_foresee(thread, thread->process);
 }
 
 void after_set_tid_address(struct recorder *recorder, struct thread *thread)
@@ -136,47 +130,6 @@ void after_kill(struct recorder *recorder, struct thread *thread)
             (!tracee_get_signal(other->task.host, &info) || info.si_code >> 8 == PTRACE_EVENT_EXIT))
             schedule_await(recorder, other, false);
     }
-}
-
-static void log_word(struct recorder *recorder, uint64_t address, uint32_t value)
-{
-    log_put(recorder->log, ITEM_WRITE, &address, sizeof(address), &value, sizeof(value));
-}
-
-/* Logs what the kernel is about to do to a robust mutex, if the thread holds it. */
-static bool release_robust(struct recorder *recorder, const struct thread *thread, uint64_t address)
-{
-    uint32_t word = (uint32_t)peek(thread, address, sizeof(word));
-    if ((pid_t)(word & FUTEX_TID_MASK) != thread->task.host)
-        return false;
-    log_word(recorder, address, (word & FUTEX_WAITERS) | FUTEX_OWNER_DIED);
-    return true;
-}
-
-/* The kernel makes these writes too late for us to read them back. True if there are any. */
-static bool log_parting_writes(struct recorder *recorder, const struct thread *thread)
-{
-    bool writes = false;
-    uint64_t head, size;
-    if (syscall(SYS_get_robust_list, thread->task.host, &head, &size) == 0 && head) {
-        uint64_t offset = peek(thread, head + offsetof(struct robust_list_head, futex_offset), 8);
-        uint64_t pending =
-            peek(thread, head + offsetof(struct robust_list_head, list_op_pending), 8);
-        uint64_t entry = peek(thread, head, 8) & ~UINT64_C(1);
-        for (int i = 0; entry && entry != head && i < ROBUST_LIST_LIMIT; i++) {
-            writes |= release_robust(recorder, thread, entry + offset);
-            entry = peek(thread, entry, 8) & ~UINT64_C(1);
-        }
-        if (pending)
-            writes |= release_robust(recorder, thread, (pending & ~UINT64_C(1)) + offset);
-    }
-    uint32_t word;
-    if (thread->cleared_tid_address && thread->task.space->users > 1 &&
-        task_read(&thread->task, thread->cleared_tid_address, &word, sizeof(word))) {
-        log_word(recorder, thread->cleared_tid_address, 0);
-        writes = true;
-    }
-    return writes;
 }
 
 /* Until the thread has let go of its memory. A leader then lingers, and is not reported. */
@@ -220,7 +173,8 @@ void thread_end(struct recorder *recorder, struct thread *thread, int status)
     if (thread->is_lost)
         log_shared_memory(recorder, thread);
     if (is_stopped) {
-        bool writes = log_parting_writes(recorder, thread);
+        parting_foresee(thread, thread->task.host);
+        bool writes = parting_log(recorder, thread);
         tracee_resume(thread->task.host, PTRACE_CONT, 0);
         if (writes && !(recorder->execing && recorder->execing->process == thread->process))
             await_departure(recorder, thread);

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/syscall.h>
 
+#include "process/maps.h"
 #include "replay/record/files.h"
 #include "replay/record/recorder.h"
 
@@ -135,33 +137,71 @@ void after_mprotect(struct recorder *recorder, struct thread *thread)
         files_note_writable(recorder, thread, span.address, span.size);
 }
 
+static bool holds_file(const struct space *space, uint64_t address, uint64_t size)
+{
+    const struct area *area;
+    for (uint64_t at = address; at - address < size && (area = space_find(space, at));
+         at = area->end)
+        if (area->file)
+            return true;
+    return false;
+}
+
 void before_madvise(struct recorder *recorder, struct thread *thread)
 {
     struct call *call = &thread->call;
     int advice = (int)call->args[2];
     before_range(recorder, thread);
-    /* The kernel may drop freed pages at any time, so at once is as good. */
-    if (advice == MADV_FREE)
-        call->args[2] = MADV_DONTNEED;
-    /* As on a kernel that has no guard regions. */
-    else if (advice >= ADVICE_GUARD_INSTALL || advice < 0)
+    /* As on a kernel that has no guard regions. None lets a file's pages be freed. */
+    if (advice >= ADVICE_GUARD_INSTALL || advice < 0 ||
+        (advice == MADV_FREE && holds_file(thread->task.space, call->args[0], call->args[1])))
         call_answer(call, -EINVAL);
+    /* The kernel may drop freed pages at any time, so at once is as good. */
+    else if (advice == MADV_FREE)
+        call->args[2] = MADV_DONTNEED;
     else if (advice > ADVICE_COLLAPSE)
         recorder_stop(recorder, thread, "madvise with advice %d is not supported", advice);
+}
+
+/* A call that fails has still served the mappings before the bad one. Repeating it shows which. */
+static uint64_t advised_size(struct thread *thread, struct span span)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct mappings mappings;
+    struct error gone;
+    uint64_t end = span.address;
+    if (!maps_read(&arena, thread->task.host, &mappings, &gone))
+        return 0;
+    VEC_EACH (mapping, &mappings) {
+        if (mapping->end <= span.address)
+            continue;
+        struct agent_batch batch = { 1,
+                                     { { SYS_madvise, { end, mapping->end - end, span.value } } } };
+        if (mapping->end >= span.address + span.size || !task_call(&thread->task, &batch) ||
+            (batch.calls[0].result != 0 && batch.calls[0].result != -ENOMEM))
+            break;
+        end = mapping->end;
+    }
+    return end - span.address;
 }
 
 void after_madvise(struct recorder *recorder, struct thread *thread)
 {
     const struct call *call = &thread->call;
     struct span span = { call->args[0], whole_pages(call->args[1]), (uint32_t)call->args[2] };
-    if ((call->result != 0 && call->result != -ENOMEM) || !span.size ||
+    if (call->is_answered || span.address % PAGE_BYTES ||
         span.size > ADDRESS_LIMIT - MIN(span.address, ADDRESS_LIMIT))
         return;
+    bool wipes = span.value == MADV_WIPEONFORK || span.value == MADV_KEEPONFORK;
+    bool drops = span.value == MADV_DONTNEED || span.value == ADVICE_DONTNEED_LOCKED ||
+                 span.value == MADV_REMOVE;
+    if ((wipes || drops) && call->result != 0 && call->result != -ENOMEM)
+        span.size = advised_size(thread, span);
     if (span.value == ADVICE_DONTNEED_LOCKED)
         span.value = MADV_DONTNEED;
-    if (span.value == MADV_DONTNEED || span.value == MADV_REMOVE)
+    if (span.size && drops)
         LOG_PUT(recorder->log, ITEM_ADVISE, span);
-    else if (span.value == MADV_WIPEONFORK || span.value == MADV_KEEPONFORK)
+    else if (span.size && wipes)
         space_set_wiping(thread->task.space, span.address, span.size,
                          span.value == MADV_WIPEONFORK);
 }

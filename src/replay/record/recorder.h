@@ -95,6 +95,8 @@ void journal_drain(struct recorder *recorder, struct thread *thread);
 void journal_memory(struct recorder *recorder, const struct thread *thread, uint64_t address,
                     uint64_t size);
 void journal_registers(struct recorder *recorder, const struct thread *thread, bool with_vectors);
+/* The event's later effects are this thread's. */
+void journal_select(struct recorder *recorder, const struct thread *thread);
 void journal_name(struct recorder *recorder, const struct thread *thread);
 
 /* schedule.c */
@@ -127,6 +129,11 @@ void thread_spawned(struct recorder *recorder, struct thread *parent);
 void thread_end(struct recorder *recorder, struct thread *thread, int status);
 /* Sees out each thread of a process that is known to be dying. */
 void process_end(struct recorder *recorder, pid_t process);
+
+/* parting.c. `tid` is the id that the thread will have as it lets go of its memory. */
+void parting_foresee(struct thread *thread, pid_t tid);
+/* True if there was anything to log. */
+bool parting_log(struct recorder *recorder, const struct thread *thread);
 
 /* exec.c: the effects of loading a program. */
 void exec_log_image(struct recorder *recorder, struct thread *thread, pid_t tid);

@@ -48,27 +48,47 @@ static void pipes(void)
     join(thread);
 }
 
+static size_t asked = sizeof(uint64_t);
+
 static void *read_word(void *word)
 {
-    MUST(read(ends[0], word, sizeof(uint64_t)) == sizeof(uint64_t));
+    MUST(read(ends[0], word, asked) == sizeof(uint64_t));
     return NULL;
 }
 
 /* The kernel's write must reach the spinning thread at the same moment in a replay. */
-static void buffer_watched_by_thread(void)
+static void watch_buffer(void)
 {
-    static volatile uint64_t word;
+    volatile uint64_t *word = map(asked, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, -1);
     uint64_t mark = now_ns(), spins = 0;
-    MUST(pipe(ends) == 0);
-    pthread_t thread = start(read_word, (void *)&word);
+    pthread_t thread = start(read_word, (void *)word);
     pid_t child = fork();
     if (!child)
         _exit(usleep(5000) || write(ends[1], &mark, sizeof(mark)) < 0);
-    while (!word)
+    while (!*word)
         spins++;
     join(thread);
-    MUST(word == mark && status_of(child) == 0);
+    MUST(*word == mark && status_of(child) == 0);
     show("spins", spins);
+}
+
+static void buffer_watched_by_thread(void)
+{
+    MUST(pipe(ends) == 0);
+    watch_buffer();
+}
+
+static void huge_buffer_watched_by_thread(void)
+{
+    asked = 1 << 28;
+    buffer_watched_by_thread();
+}
+
+static void huge_buffer_for_datagram(void)
+{
+    asked = 1 << 28;
+    MUST(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+    watch_buffer();
 }
 
 static void named_pipe(void)
@@ -223,4 +243,5 @@ static void old_interrupt(void)
 
 MAIN(SCENE(pipes), SCENE(buffer_watched_by_thread), SCENE(named_pipe), SCENE(tcp), SCENE(messages),
      SCENE(waiting_for_many), SCENE(terminal), SCENE(ways_to_print), SCENE(bad_buffers),
-     SCENE(own_seccomp_filter), HELPED_SCENE(one_call), HELPED_SCENE(old_interrupt))
+     SCENE(own_seccomp_filter), SCENE(huge_buffer_watched_by_thread),
+     HELPED_SCENE(huge_buffer_for_datagram), HELPED_SCENE(one_call), HELPED_SCENE(old_interrupt))

@@ -101,7 +101,7 @@ static void priority_inheritance(void)
     show("trail", trail);
 }
 
-static void robust_mutex(void)
+static void abandon_mutex(bool by_exec)
 {
     pthread_mutex_t *shared = map(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, -1);
     pthread_mutexattr_t attributes;
@@ -111,9 +111,19 @@ static void robust_mutex(void)
     pthread_mutex_init(shared, &attributes);
     pid_t child = fork();
     if (!child)
-        _exit(pthread_mutex_lock(shared));
+        _exit(pthread_mutex_lock(shared) || (by_exec && execl(SELF, "family", "greet", NULL)));
     MUST(status_of(child) == 0 && pthread_mutex_lock(shared) == EOWNERDEAD);
     show("child", (uint64_t)child);
+}
+
+static void robust_mutex(void)
+{
+    abandon_mutex(false);
+}
+
+static void robust_mutex_across_exec(void)
+{
+    abandon_mutex(true);
 }
 
 static void greet(void)
@@ -305,7 +315,7 @@ static void file_locks(void)
 }
 
 MAIN(SCENE(racing_threads), SCENE(spinning_threads), SCENE(futexes), SCENE(priority_inheritance),
-     SCENE(robust_mutex), SCENE(forks), SCENE(vforks), SCENE(clone_three), SCENE(exec_from_thread),
-     SCENE(exit_among_threads), SCENE(leader_exits_first), SCENE(shared_memory),
-     SCENE(stopped_and_killed_child), SCENE(orphan), SCENE(file_locks), HELPED_SCENE(greet),
-     HELPED_SCENE(child_killed_from_outside))
+     SCENE(robust_mutex), SCENE(robust_mutex_across_exec), SCENE(forks), SCENE(vforks),
+     SCENE(clone_three), SCENE(exec_from_thread), SCENE(exit_among_threads),
+     SCENE(leader_exits_first), SCENE(shared_memory), SCENE(stopped_and_killed_child),
+     SCENE(orphan), SCENE(file_locks), HELPED_SCENE(greet), HELPED_SCENE(child_killed_from_outside))

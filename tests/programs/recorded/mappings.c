@@ -50,6 +50,28 @@ static void mapped_file(void)
     show("mark", *view);
 }
 
+static void private_pages_cut_off(void)
+{
+    int fd = make_file(2 * PAGE);
+    volatile char *own = map(2 * PAGE, READ_WRITE, MAP_PRIVATE, fd);
+    own[0] = own[PAGE] = 1;
+    MUST(madvise((void *)own, PAGE, MADV_FREE) == -1 && errno == EINVAL);
+    pid_t child = fork();
+    if (!child)
+        _exit(ftruncate(fd, 1) || ftruncate(fd, 2 * PAGE) || own[PAGE]);
+    MUST(status_of(child) == 0 && own[0] == 1 && own[PAGE] == 0);
+    show("now", now_ns());
+}
+
+static void advice_that_fails_halfway(void)
+{
+    char *bytes = map(3 * PAGE, READ_WRITE, MAP_PRIVATE, -1);
+    bytes[0] = bytes[PAGE] = bytes[2 * PAGE] = 1;
+    MUST(mlock(bytes + PAGE, PAGE) == 0 && madvise(bytes, 3 * PAGE, MADV_DONTNEED) == -1);
+    MUST(!bytes[0] && bytes[PAGE] && bytes[2 * PAGE]);
+    show("now", now_ns());
+}
+
 static sigjmp_buf escape;
 
 static void leave(int number, siginfo_t *info, void *context)
@@ -190,5 +212,6 @@ static void map_reserved_range(void)
 
 MAIN(SCENE(anonymous), SCENE(mapped_file), SCENE(past_end_of_file), SCENE(changing_code),
      SCENE(code_that_changes_itself), SCENE(code_patched_by_thread), SCENE(patched_text),
-     HELPED_SCENE(watch_read_only), HELPED_SCENE(watch_writable), HELPED_SCENE(poll_read_only),
-     HELPED_SCENE(write_and_exit), HELPED_SCENE(map_reserved_range))
+     SCENE(private_pages_cut_off), SCENE(advice_that_fails_halfway), HELPED_SCENE(watch_read_only),
+     HELPED_SCENE(watch_writable), HELPED_SCENE(poll_read_only), HELPED_SCENE(write_and_exit),
+     HELPED_SCENE(map_reserved_range))
