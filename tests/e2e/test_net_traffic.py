@@ -255,6 +255,27 @@ def open_tap(lab, role, name):
     return tap
 
 
+@pytest.mark.parametrize("fastpath", ["on", "off"])
+def test_checksum_offload_cannot_change_a_port_behind_the_firewall(lab, fastpath):
+    lab.change("a", "add rule guest-a out 1 deny not dst-port 7", f"set fastpath host {fastpath}")
+    lab.run("host-a", "ethtool", "-K", "wire", "tx", "off").succeeded()
+    sender, receiver = lab.datagrams(port=7)
+    guest, wire = lab.raw("guest-a", "eth0"), lab.raw("host-b", "wire")
+    sender.send(b"marked")
+    receiver.recv(9)
+    while not (frame := guest.recv(999)).endswith(b"marked"):
+        pass
+    sol_packet, with_virtio_header, needs_checksum, udp_start = 263, 15, 1, 34
+    guest.setsockopt(sol_packet, with_virtio_header, 1)
+    for checksum_offset, text in ((2, b"forged"), (6, b"honest")):
+        header = struct.pack("BBHHHH", needs_checksum, 0, 0, 0, udp_start, checksum_offset)
+        guest.send(header + frame.replace(b"marked", text))
+    while not (seen := wire.recv(999)).endswith(b"honest"):
+        assert not seen.endswith(b"forged")
+    assert eventually(lambda: lab.counters("a", "out").get("drop-firewall") == 1)
+    assert lab.counters("a", "out")["kernel-hits"] == (fastpath == "on")
+
+
 @both_wires
 def test_virtual_machine_on_a_tap(lab):
     mac = "02:00:00:00:00:13"

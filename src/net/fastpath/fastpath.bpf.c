@@ -4,6 +4,7 @@
  * TAP device. No guest's packet is ever left to the host's own stack: without an engine, it is
  * dropped.
  */
+#include "net/fastpath/offload.bpf.h"
 #include "net/fastpath/packet.bpf.h"
 #include "net/fastpath/sites.bpf.h"
 
@@ -277,7 +278,8 @@ int unstir_port(struct __sk_buff *skb)
     struct shared_port *port = port_at(host, leg->slot);
     reach(skb, LONGEST_HEADERS);
     if (skb->vlan_present || !has_usual_macs(skb, port) ||
-        !read_frame(skb, 0, scratch, &leg->before))
+        !read_frame(skb, 0, scratch, &leg->before) ||
+        !has_usual_checksum(skb, &scratch->facts, &leg->before.flow))
         return hand_over(host, port, UNSTIR_OUT, HANDED_UNUSUAL);
     uint64_t now_ns = bpf_ktime_get_coarse_ns();
     struct pair pair;
