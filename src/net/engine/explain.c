@@ -7,6 +7,7 @@
 #include "net/engine/layers.h"
 
 #define EXAMPLE_PORT 49152
+#define EXAMPLE_DHCP_TYPE 1 /* discover, and in DHCPv6 solicit */
 
 static void put_step(void *context, enum layer_id layer, enum step step, const struct rule *rule)
 {
@@ -62,6 +63,8 @@ static bool take_packet(struct words *words, struct datagram *datagram)
         return false;
     if (src.family != dst.family)
         return fail(words->err, NOWHERE, 0, "one address is IPv4 and the other IPv6");
+    if (flow->protocol == (src.family == FAMILY_IPV4 ? PROTOCOL_ICMP6 : PROTOCOL_ICMP))
+        return fail(words->err, NOWHERE, 0, "icmp goes with IPv4, and icmp6 with IPv6");
     uint32_t type = src.family == FAMILY_IPV4 ? ICMP_ECHO_QUESTION : ICMP6_ECHO_QUESTION;
     if ((words_skip(words, "type") && !take_number(words, "an ICMP type", 0, UINT8_MAX, &type)) ||
         (words_skip(words, "code") && !take_number(words, "an ICMP code", 0, UINT8_MAX, &code)) ||
@@ -110,7 +113,8 @@ static void explain(struct engine *engine, struct port *port, unsigned direction
 
     const struct observer observer = { put_step, out };
     struct walk walk = { engine, port, &observer };
-    walk_layers(&walk, direction, packet, 0);
+    walk_layers(&walk, direction, packet,
+                flow_may_be_dhcp(&packet->datagram.key.flow) ? EXAMPLE_DHCP_TYPE : 0);
     const struct verdict *verdict = &walk.verdict;
     if (verdict->result == UNSTIR_PASS)
         put_size(&walk, &packet->datagram, out);

@@ -33,6 +33,17 @@ static const union flow_key *known_key(const struct walk *walk, unsigned directi
     return &walk->port->flows.entries[walk->known + direction].key;
 }
 
+static uint32_t peer_vni(const struct walk *walk, const struct subject *subject)
+{
+    const struct network_config *network = walk->port->config->network;
+    const struct unstir_flow *flow = &subject->key.flow;
+    const uint8_t *peer = subject->direction == UNSTIR_OUT ? flow->dst : flow->src;
+    const struct mapping_config *mapping = mappings_find(&network->guests, flow->family, peer);
+    if (!mapping)
+        mapping = mappings_find(&network->boundaries, flow->family, peer);
+    return mapping ? mapping->vni : NO_VNI;
+}
+
 /* The packet that opened the known flow, as it would come to that layer now. */
 static struct subject opener(const struct walk *walk, enum layer_id layer, unsigned direction)
 {
@@ -46,6 +57,7 @@ static struct subject opener(const struct walk *walk, enum layer_id layer, unsig
         subject.dst_mac = walk->subject.src_mac;
         subject.target = layer == NAT ? TARGET_INTERNET : TARGET_NONE;
     }
+    subject.peer_vni = peer_vni(walk, &subject);
     return subject;
 }
 
@@ -276,17 +288,6 @@ static void cross_layer(struct walk *walk, enum layer_id layer)
     act(walk, rule);
 }
 
-static uint32_t peer_vni(const struct walk *walk)
-{
-    const struct network_config *network = walk->port->config->network;
-    const struct unstir_flow *flow = &walk->tracked.flow;
-    const uint8_t *peer = walk->subject.direction == UNSTIR_OUT ? flow->dst : flow->src;
-    const struct mapping_config *mapping = mappings_find(&network->guests, flow->family, peer);
-    if (!mapping)
-        mapping = mappings_find(&network->boundaries, flow->family, peer);
-    return mapping ? mapping->vni : NO_VNI;
-}
-
 static void begin(struct walk *walk, unsigned direction, const struct packet *packet, uint8_t dhcp)
 {
     const struct flow_table *flows = &walk->port->flows;
@@ -301,7 +302,7 @@ static void begin(struct walk *walk, unsigned direction, const struct packet *pa
     walk->is_recordable =
         key->flow.family && (!flow_is_icmp(&key->flow) || flow_is_echo(&key->flow));
     walk->is_opening = is_opening(packet);
-    walk->subject.peer_vni = peer_vni(walk);
+    walk->subject.peer_vni = peer_vni(walk, &walk->subject);
 
     uint32_t flow = flow_find(flows, direction, &walk->tracked);
     if (flow && !flow_has_died(flows, flow, walk->engine->now_ns) &&
@@ -359,13 +360,6 @@ static uint32_t add_flow(struct walk *walk, const union flow_key keys[DIRECTIONS
     return flow;
 }
 
-/* Rules may read the payload of these, which a hit does not. */
-static bool may_be_dhcp(const struct unstir_flow *flow)
-{
-    return flow->protocol == PROTOCOL_UDP &&
-           (flow->dst_port == DHCP_SERVER_PORT || flow->dst_port == DHCP6_SERVER_PORT);
-}
-
 uint32_t walk_record(struct walk *walk)
 {
     struct flow_table *flows = &walk->port->flows;
@@ -380,7 +374,8 @@ uint32_t walk_record(struct walk *walk)
         return 0;
     flow_record(flows, flow)->firewall = walk->firewall;
     flow_record(flows, flow)->nat = walk->nat;
-    if (!may_be_dhcp(&walk->arrived.flow))
+    /* Rules may read the payload of these, which a hit does not. */
+    if (!flow_may_be_dhcp(&walk->arrived.flow))
         flow_install(flows, flow, direction, &walk->verdict.rewrite, walk->port->shared->epoch);
     return flow;
 }

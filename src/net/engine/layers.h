@@ -53,6 +53,12 @@ void walk_layers(struct walk *walk, unsigned direction, const struct packet *pac
 /* After a walk that passed. Gives the flow; or 0, and a verdict that says why. */
 uint32_t walk_record(struct walk *walk);
 
+static inline bool flow_may_be_dhcp(const struct unstir_flow *flow)
+{
+    return flow->protocol == PROTOCOL_UDP &&
+           (flow->dst_port == DHCP_SERVER_PORT || flow->dst_port == DHCP6_SERVER_PORT);
+}
+
 static inline bool is_opening(const struct packet *packet)
 {
     return (packet->facts.tcp_flags & (TCP_SYN | TCP_ACK | TCP_RST)) == TCP_SYN;

@@ -195,6 +195,23 @@ TEST(error_about_an_unknown_flow_stays_out)
     assert_passed(rig_in(rig, error));
 }
 
+TEST(error_has_the_vni_of_its_sender_and_not_of_its_quote)
+{
+#define OWN_NETWORK "rule = in 1 allow vni 100\nrule = out 1 deny not vni 100\n"
+    RIG(OWN_NETWORK);
+    static struct frame quoted;
+    const struct spec ask = udp(GUEST, 10, PEER, 2);
+    frame_build(&quoted, &ask);
+    struct spec error = icmp(OUTSIDER, GUEST, ICMP_UNREACHABLE, 0);
+    error.data = quoted.bytes + ETHERNET_SIZE;
+    error.size = (uint32_t)quoted.length - ETHERNET_SIZE;
+    assert_dropped(rig_in(rig, error), FIREWALL);
+    /* State is checked again by the flow's own peer. */
+    assert_passed(rig_out(rig, ask));
+    rig_configure(rig, BASE_CONFIG OWN_NETWORK "mtu = 1400\n");
+    assert_passed(rig_in(rig, error));
+}
+
 TEST(neighbours_are_looped_back_through_both_ports)
 {
     RIG(SECOND_PORT "rule = in 1 allow dst-port 80\n");
@@ -229,6 +246,7 @@ int main(void)
         cmocka_unit_test(source_nat_shares_out_its_ports),
         cmocka_unit_test(nat_rewrites_the_packet_that_an_error_quotes),
         cmocka_unit_test(error_about_an_unknown_flow_stays_out),
+        cmocka_unit_test(error_has_the_vni_of_its_sender_and_not_of_its_quote),
         cmocka_unit_test(neighbours_are_looped_back_through_both_ports),
         cmocka_unit_test(another_network_does_not_reach_the_port),
     };
