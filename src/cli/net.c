@@ -171,9 +171,12 @@ static bool take_flag(struct call *call, int flag, const char *given)
 
 static bool take_flags(struct call *call, int argc, char **argv)
 {
-    for (int flag; (flag = getopt_long(argc, argv, ":n:hw:c:s:", options, NULL)) != -1;)
-        if (!take_flag(call, flag, argv[optind - 1]))
+    for (int flag; (flag = getopt_long(argc, argv, ":n:hw:c:s:", options, NULL)) != -1;) {
+        /* Within a group of letters, optind has not yet moved on. */
+        const char *given = argv[optind - 1], letter[] = { '-', (char)optopt, 0 };
+        if (!take_flag(call, flag, flag == '?' && optopt && !strstr(given, "=") ? letter : given))
             return false;
+    }
     call->words = (const char *const *)argv + optind;
     call->count = (size_t)(argc - optind);
     call->wants_help |= call->count && !strcmp(call->words[0], "help");

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from harness import BUILD, ENVIRONMENT, PATIENCE_S, ROOT, eventually, run
+from harness import BUILD, ENVIRONMENT, PATIENCE_S, ROOT, Process, eventually, run
 from lab import UNSTIR, A, B, frames_in, is_silent, transfer
 
 LISTS = ["ports", "layers", "rules", "flows", "uft", "tcp", "mappings", "counters"]
@@ -125,6 +125,8 @@ def test_explain_shows_each_rule_and_changes_nothing(lab):
         f"udp [{B[6]}]:1 > [{A[6]}]:2 to fd00::a",
     )
     assert steps("out", "icmp", B[4], "192.0.2.1") == [("hairpin", "answered")]
+    assert steps("out", "udp", "0.0.0.0:68", "255.255.255.255:67") == [("hairpin", "answered")]
+    assert "icmp6" in lab.net("b", "explain", "guest-b", "in", "icmp", A[6], B[6]).err
     assert lab.table("b", "uft") == []
     assert not any(row["hits"] for row in lab.table("b", "rules") if row["layer"] == "firewall")
 
@@ -151,6 +153,48 @@ def test_capture_of_each_side_with_a_filter(lab, tmp_path):
     assert seen["guest"] == [(45, text) for text in texts]
     assert seen["network"] == [(115, text) for text in [b"oth", *texts]]
     assert seen["drops"] == [(45, b"den")]
+
+
+def test_capture_follows_its_port_until_that_is_removed(lab, tmp_path):
+    sender, receiver = lab.datagrams()
+    words = ["capture", "guest", "guest-a", "udp", "-w", tmp_path / "guest"]
+    with Process(UNSTIR, "net", "-n", lab.space("host-a"), *words) as capture:
+        assert b"capturing" in capture.popen.stderr.readline()
+        with lab.capture("a", tmp_path / "drops", "drops", "all", "udp"):
+            lab.change("a", "set max-flows guest-a 100")
+            sender.send(b"one")
+            receiver.recv(9)
+            lab.change("a", "add rule guest-a out 1 deny")
+            sender.send(b"two")
+            assert eventually(lambda: lab.counters("a", "out").get("drop-firewall"))
+        lab.change("a", "remove port guest-a")
+        assert b"removed" in capture.popen.stderr.readline()
+    assert [frame[-3:] for frame in frames_in(tmp_path / "guest")] == [b"one", b"two"]
+    assert [frame[-3:] for frame in frames_in(tmp_path / "drops")] == [b"two"]
+
+
+def test_change_gives_only_its_own_warnings(lab):
+    def said(command):
+        return lab.net("a", *command.split()).succeeded().err
+
+    assert "Set mtu = 8930" in said("set mtu guest-a 9000")
+    (warning,) = re.findall("warning.*", said("add rule guest-a in 1 deny proto tcp proto udp"))
+    assert "no packet can match" in warning
+    assert said("add rule guest-a in 2 deny") == ""
+
+
+def test_device_in_a_bridge_is_refused(lab):
+    lab.ip("host-a", "link add br0 type bridge\nlink add v0 master br0 type veth peer name v1")
+    words = "add port p network=lab veth=v0 mac=02:00:00:00:00:13 ipv4=192.0.2.13/24"
+    assert "nomaster" in lab.net("a", *words.split()).err
+    assert len(lab.table("a", "ports")) == 1
+
+
+@pytest.mark.unprivileged
+@pytest.mark.parametrize(("given", "blamed"), [("-xy", "-x"), ("--jsn", "--jsn")])
+def test_unknown_flag_is_named(given, blamed):
+    result = run(UNSTIR, "net", given, "ports")
+    assert (result.status, result.err) == (2, f"unstir net: there is no flag {blamed}\n")
 
 
 @pytest.mark.parametrize(

@@ -119,6 +119,8 @@ bool capture_run(const struct capture_request *request, FILE *log, struct error 
         return false;
     (void)fputs("unstir net: capturing\n", log);
     bool ok = copy_packets(&capture, request, connection, signals, err);
+    if (poll(&(struct pollfd){ connection, POLLIN }, 1, 0) > 0)
+        (void)fputs("unstir net: the port was removed, or the engine has stopped\n", log);
     struct pcap_stat counts = { 0 };
     library.pcap_stats(capture.source, &counts);
     (void)fprintf(log, "unstir net: %ju packets written, %u missed\n", (uintmax_t)capture.written,

@@ -155,3 +155,14 @@ void config_check_mtu(const struct config *config, uint32_t underlay_mtu, struct
                     port->section.name, fits, IPV6_LEAST_MTU);
     }
 }
+
+void config_check_rules(const struct config *config, struct warner warnings)
+{
+    VEC_EACH (port, &config->ports)
+        VEC_EACH (rule, &(*port)->rules) {
+            const char *cause = match_why_never(rule->match);
+            if (cause)
+                warn_at(warnings, rule->where, "warning: port %s: no packet can match '%s': %s",
+                        (*port)->section.name, rule->match_text, cause);
+        }
+}

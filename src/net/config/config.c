@@ -1,10 +1,12 @@
 /* Splits the text into sections and statements, and looks things up in the result. */
 #include "net/config/settings.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/file.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define DEFAULT_MTU 1500
 #define DEFAULT_MOST_FLOWS 65536
 
@@ -164,6 +166,18 @@ static bool parse_statement(struct parser *parser, struct words *words)
     return has_sign && setting->take(words, parser->to) && words_end(words);
 }
 
+/* A pasted no-break space cannot be seen, so a complaint about its word would make no sense. */
+static void blame_strange_byte(struct srcpos where, const char *line, struct error *err)
+{
+    for (const char *at = line; !strchr("#\n", *at); at++)
+        if (!isascii(*at)) {
+            where.line_text = line;
+            where.column = (uint32_t)(at - line) + 1;
+            error_set(err, where, 0, "only a comment may hold this character: it is not ASCII");
+            return;
+        }
+}
+
 static void parse_line(struct parser *parser, struct srcpos where, const char *line)
 {
     struct error err;
@@ -177,12 +191,19 @@ static void parse_line(struct parser *parser, struct srcpos where, const char *l
         ok = parse_version(parser, &words);
     else if (parser->type)
         ok = parse_statement(parser, &words);
-    if (!ok)
+    if (!ok) {
+        blame_strange_byte(where, line, &err);
         count_mistake(parser, &err);
+    }
 }
 
 struct config *config_parse(const char *file, const char *text, size_t size, struct warner mistakes)
 {
+    size_t mark = strlen(BYTE_ORDER_MARK);
+    if (size >= mark && !memcmp(text, BYTE_ORDER_MARK, mark)) {
+        text += mark;
+        size -= mark;
+    }
     struct config *config = must_calloc(1, sizeof(*config));
     config->file = arena_strdup(&config->arena, file);
     config->text = arena_strndup(&config->arena, size ? text : "", size);
@@ -192,7 +213,8 @@ struct config *config_parse(const char *file, const char *text, size_t size, str
     struct srcpos where = { .file = config->file, .line = 1, .column = 1 };
 
     if (strlen(config->text) != size) {
-        warn_at(counted, (struct srcpos){ .file = file }, "this is not text: it holds a NUL byte");
+        warn_at(counted, (struct srcpos){ .file = file },
+                "this is not UTF-8 text: it holds a NUL byte");
         parser.is_unreadable = true;
     }
     struct srcpos line = where;

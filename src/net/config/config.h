@@ -59,6 +59,7 @@ struct firewall_config {
     enum firewall_action action;
     const struct match *match;
     const char *match_text;
+    struct srcpos where;
 };
 
 struct route_config {
@@ -119,6 +120,8 @@ void config_free(struct config *config);
 
 /* Warns of each port whose packets may not fit an underlay with this MTU. */
 void config_check_mtu(const struct config *config, uint32_t underlay_mtu, struct warner warnings);
+/* Warns of each rule that no packet can match. */
+void config_check_rules(const struct config *config, struct warner warnings);
 
 /* NULL if there is none. */
 struct network_config *config_network(const struct config *config, const char *name);

@@ -199,3 +199,50 @@ bool match_holds(const struct match *match, const struct subject *subject)
     }
     return false;
 }
+
+bool match_names_target(const struct match *match)
+{
+    VEC_EACH (part, &match->parts)
+        if (match_names_target(part))
+            return true;
+    return match->kind == MATCH_TARGET;
+}
+
+static bool share_a_value(const struct match *a, const struct match *b)
+{
+    VEC_EACH (ours, &a->ranges)
+        VEC_EACH (theirs, &b->ranges)
+            if (ours->low <= theirs->high && theirs->low <= ours->high)
+                return true;
+    VEC_EACH (ours, &a->prefixes)
+        VEC_EACH (theirs, &b->prefixes)
+            if (prefix_contains(ours, theirs->family, theirs->address.bytes) ||
+                prefix_contains(theirs, ours->family, ours->address.bytes))
+                return true;
+    return false;
+}
+
+/* Why no packet meets both terms, or NULL. */
+static const char *clash(const struct match *a, const struct match *b)
+{
+    if (a->kind == b->kind && a->kind > MATCH_NOT && !share_a_value(a, b))
+        return "all of its predicates must hold, so join alternatives with commas";
+    if (a->kind != MATCH_PROTOCOL)
+        return NULL;
+    if ((b->kind == MATCH_SRC_PORT || b->kind == MATCH_DST_PORT) && !has_value(a, PROTOCOL_TCP) &&
+        !has_value(a, PROTOCOL_UDP))
+        return "only TCP and UDP have ports";
+    if ((b->kind == MATCH_ICMP_TYPE || b->kind == MATCH_ICMP_CODE) &&
+        !has_value(a, PROTOCOL_ICMP) && !has_value(a, PROTOCOL_ICMP6))
+        return "only ICMP has types and codes";
+    return NULL;
+}
+
+const char *match_why_never(const struct match *match)
+{
+    VEC_EACH (a, &match->parts)
+        VEC_EACH (b, &match->parts)
+            if (clash(a, b))
+                return clash(a, b);
+    return NULL;
+}

@@ -33,3 +33,6 @@ struct match;
  */
 bool match_parse(struct words *words, const struct match **match);
 bool match_holds(const struct match *match, const struct subject *subject);
+bool match_names_target(const struct match *match);
+/* NULL, unless two of the outermost terms exclude each other. */
+const char *match_why_never(const struct match *match);

@@ -144,6 +144,9 @@ static bool take_guest_address(struct words *words, struct port_config *port, un
     if (!take_prefix(words, family, address) || !is_unicast(words, address))
         return false;
     size_t size = address_size(family);
+    if (family == FAMILY_IPV4 && address->length < 31 &&
+        prefix_masked(*address, address->length).address.words[0] == address->address.words[0])
+        return complain(words, "this is the subnet's address; give the guest's own");
     if (words_skip(words, "gateway")) {
         if (!take_unicast(words, family, gateway))
             return false;
@@ -238,8 +241,12 @@ static bool rule(struct words *words, struct destination to)
     made.direction = (enum unstir_direction)direction;
     made.action = (enum firewall_action)action;
     made.match_text = words_rest(words);
+    made.where = words->where;
     if (!match_parse(words, &made.match))
         return false;
+    if (match_names_target(made.match))
+        return fail(words->err, made.where, 0,
+                    "the firewall comes before the router, so it sees no target; use peer or vni");
     VEC_PUSH(words->arena, &to.port->rules, made);
     return true;
 }

@@ -111,6 +111,27 @@ static void set_capture(struct host *host, int slot, size_t side, const struct t
     }
 }
 
+static void follow_ports(struct host *host, const struct client *client)
+{
+    int wanted = EVERY_PORT;
+    struct error gone;
+    if (client->port[0] && !engine_find_port(host->engine, client->port, &wanted, &gone)) {
+        shutdown(client->fd, SHUT_WR);
+        return;
+    }
+    for (int slot = UNDERLAY; slot < MOST_PORTS; slot++)
+        if ((wanted == EVERY_PORT || wanted == slot) &&
+            (slot == UNDERLAY || host->engine->ports[slot]))
+            set_capture(host, slot, client->side, &client->capture);
+}
+
+void commands_follow_ports(struct host *host)
+{
+    for (const struct client *each = host->clients; each < host->clients + MOST_CLIENTS; each++)
+        if (each->fd >= 0 && each->capture.fd >= 0)
+            follow_ports(host, each);
+}
+
 /* Copies packets to a new device, whose name is the answer, for as long as the client stays. */
 static bool capture(struct request *request)
 {
@@ -131,10 +152,10 @@ static bool capture(struct request *request)
     if (tap->fd < 0 &&
         !tap_open(tap, host->netlink, host->fastpath, PROGRAM_CAPTURED, false, &request->err))
         return false;
-    for (int slot = UNDERLAY; slot < MOST_PORTS; slot++)
-        if ((wanted == EVERY_PORT || wanted == slot) &&
-            (slot == UNDERLAY || host->engine->ports[slot]))
-            set_capture(host, slot, side, tap);
+    request->client->side = side;
+    (void)snprintf(request->client->port, PORT_NAME_SIZE, "%s",
+                   wanted == EVERY_PORT ? "" : request->words.items[2]);
+    follow_ports(host, request->client);
     (void)fputs(tap->name, request->out);
     return true;
 }

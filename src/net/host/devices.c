@@ -27,6 +27,11 @@ static bool find_device(struct host *host, struct endpoint *port, struct link *l
         if (!link_get(host->netlink, port->device, link, err))
             return false;
     }
+    if (link->has_master)
+        return fail(err, NOWHERE, 0,
+                    "%s belongs to a bridge or the like, whose packets would bypass the firewall; "
+                    "'ip link set %s nomaster' frees it",
+                    port->device, port->device);
     return is_of_type(link, port->type) ||
            fail(err, NOWHERE, 0, "%s is not a %s device", port->device,
                 port->type == DEVICE_TAP ? "TAP" : "veth");

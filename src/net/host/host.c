@@ -40,16 +40,43 @@ bool host_watch(struct host *host, int fd, enum source source, int index, struct
            fail(err, NOWHERE, errno, "cannot wait for events");
 }
 
+static void warn_of(const struct host *host, struct warner warnings)
+{
+    config_check_mtu(engine_config(host->engine), host->shared->underlay_mtu, warnings);
+    config_check_rules(engine_config(host->engine), warnings);
+}
+
+struct news {
+    struct arena *arena;
+    struct table said;
+    FILE *log; /* NULL while the old warnings are gathered */
+};
+
+static void print_if_new(void *context, const struct error *warning)
+{
+    struct news *news = context;
+    if (!news->log)
+        table_put_text(news->arena, &news->said, arena_strdup(news->arena, warning->text), news);
+    else if (!table_get_text(&news->said, warning->text))
+        print_warning(news->log, warning);
+}
+
 bool host_configure(struct host *host, struct config *config, FILE *log)
 {
     struct error err;
     if (!config)
         return false;
+    AUTO_ARENA struct arena arena = { 0 };
+    struct news news = { &arena };
+    if (engine_config(host->engine))
+        warn_of(host, (struct warner){ print_if_new, &news });
     if (!engine_configure(host->engine, config, &err)) {
         error_print(&err, "unstir net", log);
         return false;
     }
-    config_check_mtu(config, host->shared->underlay_mtu, warner_to(log));
+    commands_follow_ports(host);
+    news.log = log;
+    warn_of(host, (struct warner){ print_if_new, &news });
     return true;
 }
 
@@ -288,6 +315,7 @@ bool host_check(const char *config_path, FILE *log)
     else
         warn_at(warner_to(log), section_find(&config->host, "underlay")->where,
                 "note: there is no such device here, so set underlay-mtu to have the MTUs checked");
+    config_check_rules(config, warner_to(log));
     netlink_close(netlink);
     config_free(config);
     return true;

@@ -34,6 +34,8 @@ struct endpoint {
 struct client {
     int fd;
     struct tap capture;
+    size_t side;               /* of the capture */
+    char port[PORT_NAME_SIZE]; /* whose packets it takes; empty for all */
 };
 
 struct host {
@@ -70,7 +72,10 @@ bool host_watch(struct host *host, int fd, enum source source, int index, struct
 uint64_t host_now_ns(void);
 struct warner warner_to(FILE *log);
 
-/* Takes the configuration, which may be NULL after mistakes. Changes everything or nothing. */
+/*
+ * Takes the configuration, which may be NULL after mistakes. Changes everything or nothing, and
+ * gives only the warnings that the change brings about.
+ */
 bool host_configure(struct host *host, struct config *config, FILE *log);
 
 /* devices.c */
@@ -85,3 +90,5 @@ void devices_refresh_next_hops(struct host *host, uint64_t now_ns);
 void commands_accept(struct host *host);
 void commands_serve(struct host *host, struct client *client);
 void commands_hang_up(struct host *host, struct client *client);
+/* After a change: captures take in the ports that it made, and end if it removed theirs. */
+void commands_follow_ports(struct host *host);

@@ -119,6 +119,7 @@ bool link_get(struct netlink *netlink, const char *name, struct link *link, stru
                            .is_ethernet = info->ifi_type == ARPHRD_ETHER,
                            .is_running = info->ifi_flags & IFF_RUNNING,
                            .has_remote_peer = attributes.of[IFLA_LINK_NETNSID],
+                           .has_master = attributes.of[IFLA_MASTER],
                            .tx_dropped = statistics[COUNT_OF(statistics) - 1] };
     copy_value(attributes.of[IFLA_MTU], &link->mtu, sizeof(link->mtu));
     copy_value(attributes.of[IFLA_ADDRESS], &link->mac, sizeof(link->mac));

@@ -9,7 +9,7 @@ struct link {
     struct mac mac;
     char kind[DEVICE_NAME_SIZE]; /* "veth", "tun"; empty for hardware */
     bool is_ethernet, is_running;
-    bool has_remote_peer;
+    bool has_remote_peer, has_master;
     uint64_t tx_dropped;
 };
 

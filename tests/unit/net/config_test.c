@@ -32,6 +32,8 @@ TEST(each_mistake_names_its_line_and_cause)
         { "rule = in 1 allow dst-port 9-1", "9-1" },
         { "rule = in 1 allow any (proto tcp", "')'" },
         { "rule = in 1 allow peer 10.0.0.1/8", "10.0.0.0/8" },
+        { "rule = out 1 deny any (not target internet)", "before the router" },
+        { "mtu =\u00a01500", "not ASCII" },
         { "route = ::/0 drop", "already a route" },
         { "snat = 198.51.100.1 ports 0-5", "port 0" },
         { "floating = 224.0.0.1", "unicast" },
@@ -49,8 +51,36 @@ TEST(each_mistake_names_its_line_and_cause)
     assert_mistake(BASE_CONFIG "floating = 198.51.100.1\n" SECOND_PORT
                                "snat = 198.51.100.1 ports 1-2\n",
                    FIRST_FREE_LINE + 7, "port a already uses");
+    assert_mistake(BASE_CONFIG "[port b]\nipv4 = 192.0.2.0/24\n", FIRST_FREE_LINE + 1, "subnet's");
     assert_mistake("[host]\nunderlay = wire\naddress = fd00::a\n", 1, "version = 1");
     assert_mistake("version = 2\n[anything]\n", 1, "later release");
+}
+
+TEST(file_from_windows_is_read)
+{
+    rig_close(rig_open("\ufeff" BASE_CONFIG "mtu = 1400 # caf\u00e9\r\n\r\n", 9000, NULL));
+}
+
+TEST(rule_that_cannot_match_gets_a_warning)
+{
+    static const char *const cases[][2] = {
+        { "dst-port 80 dst-port 443", "commas" },
+        { "peer 10.0.0.0/8 peer ::/0", "commas" },
+        { "dst-port 80 proto icmp", "TCP and UDP" },
+        { "proto tcp icmp-type 8", "only ICMP" },
+        { "dst-port 1-80 dst-port 80,443 proto udp,icmp", NULL },
+        { "peer 10.1.0.0/16 peer 10.0.0.0/8 not dst-port 1 not dst-port 2", NULL },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO_ARENA struct arena arena = { 0 };
+        RIG("");
+        rig_configure(rig, arena_printf(&arena, BASE_CONFIG "rule = in 1 deny %s\n", cases[i][0]));
+        struct error first = { 0 };
+        config_check_rules(engine_config(rig->engine), (struct warner){ keep_mistake, &first });
+        assert_int_equal(first.line, cases[i][1] ? FIRST_FREE_LINE : 0);
+        if (cases[i][1])
+            assert_contains(first.text, cases[i][1]);
+    }
 }
 
 TEST(version_1_is_still_read)
@@ -101,6 +131,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_mistake_names_its_line_and_cause),
+        cmocka_unit_test(file_from_windows_is_read),
+        cmocka_unit_test(rule_that_cannot_match_gets_a_warning),
         cmocka_unit_test(version_1_is_still_read),
         cmocka_unit_test(edits_change_only_their_own_lines),
     };
