@@ -404,6 +404,19 @@ def test_stopped_engine_leaves_its_guests_cut_off(lab):
     assert is_silent(receiver)
 
 
+def test_packets_for_an_underlay_that_is_down_are_counted(lab):
+    sender, receiver = lab.datagrams()
+    sender.send(b"before")
+    assert receiver.recv(9) == b"before"
+    lab.ip("host-a", "link set wire down")
+    lab.change("a", "reload")  # returns once the engine has seen the devices as they are
+    sender.send(b"lost")
+    assert eventually(lambda: lab.counters("a", "out").get("drop-send-failed") == 1)
+    lab.ip("host-a", "link set wire up\naddress add fd00::a/64 dev wire nodad")
+    assert eventually(lambda: sender.send(b"after") and not is_silent(receiver))
+    assert receiver.recv(9) == b"after"
+
+
 def test_container_may_be_made_again(lab):
     other_end = f"name eth0 address 02:00:00:00:00:11 netns {lab.space('guest-a')}"
     lab.ip("host-a", f"link delete guest-a\nlink add guest-a type veth peer {other_end}")

@@ -181,6 +181,7 @@ struct shared_host {
     union address address;
     struct mac underlay_mac;
     bool hands_off_all;
+    bool underlay_is_down; /* the kernel would drop packets for it without a count */
     uint32_t underlay_mtu, underlay_ifindex, handoff_ifindex;
     uint64_t unclaimed; /* packets that the kernel's own tunnel device was left with */
     char pass_name[SHORT_NAME_SIZE];

@@ -239,7 +239,7 @@ INLINE int to_underlay(struct __sk_buff *skb, struct shared_host *host, struct s
         (leg->before.flow.protocol != PROTOCOL_TCP || scratch->largest == scratch->ip_size ||
          scratch->largest - OVERHEAD > limit))
         return hand_over(host, port, UNSTIR_OUT, HANDED_OVERSIZE);
-    if (scratch->facts.length + UDP_SIZE + GENEVE_SIZE > UINT16_MAX)
+    if (scratch->facts.length + UDP_SIZE + GENEVE_SIZE > UINT16_MAX || host->underlay_is_down)
         return hand_over(host, port, UNSTIR_OUT, HANDED_UNUSUAL);
     capture(skb, port, CAPTURE_GUEST);
     /* This refuses a packet that the guest has itself tunnelled, with offloads still to do. */

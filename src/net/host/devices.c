@@ -113,7 +113,9 @@ static void refresh_port(struct host *host, int slot)
 static bool refresh_underlay(struct host *host, const struct config *config, struct error *err)
 {
     struct link link;
-    if (!link_get(host->netlink, config->underlay, &link, err))
+    bool exists = link_get(host->netlink, config->underlay, &link, err);
+    WRITE_ONCE(host->shared->underlay_is_down, !exists || !link.is_up);
+    if (!exists)
         return false;
     if (!link.is_ethernet)
         return fail(err, NOWHERE, 0, "the underlay, %s, is not an Ethernet device",
@@ -148,7 +150,9 @@ static void settle(void *context)
 
 static bool send_frame(void *context, int slot, const uint8_t *frame, size_t length)
 {
-    return tap_write(&endpoint_at(context, slot)->handoff, frame, length);
+    struct host *host = context;
+    return !(slot == UNDERLAY && host->shared->underlay_is_down) &&
+           tap_write(&endpoint_at(host, slot)->handoff, frame, length);
 }
 
 static void capture(void *context, int slot, enum capture_side side, const uint8_t *frame,

@@ -117,6 +117,7 @@ bool link_get(struct netlink *netlink, const char *name, struct link *link, stru
     copy_value(attributes.of[IFLA_STATS64], statistics, sizeof(statistics));
     *link = (struct link){ .ifindex = (uint32_t)info->ifi_index,
                            .is_ethernet = info->ifi_type == ARPHRD_ETHER,
+                           .is_up = info->ifi_flags & IFF_UP,
                            .is_running = info->ifi_flags & IFF_RUNNING,
                            .has_remote_peer = attributes.of[IFLA_LINK_NETNSID],
                            .has_master = attributes.of[IFLA_MASTER],

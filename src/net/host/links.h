@@ -8,7 +8,7 @@ struct link {
     uint32_t ifindex, mtu;
     struct mac mac;
     char kind[DEVICE_NAME_SIZE]; /* "veth", "tun"; empty for hardware */
-    bool is_ethernet, is_running;
+    bool is_ethernet, is_up, is_running;
     bool has_remote_peer, has_master;
     uint64_t tx_dropped;
 };
