@@ -11,6 +11,10 @@
 #define XSAVE_HEADER_AT 512
 #define X87_AND_SSE 3
 #define X87_POINTER_AT 8
+#define XMM_AT 160
+#define XMM_SIZE 16
+#define AVX_COMPONENT 2
+#define OPMASK_COMPONENT 5
 
 static const size_t component_sizes[8] = { [2] = 256, [5] = 64, [6] = 512, [7] = 1024 };
 
@@ -82,4 +86,32 @@ bool vectors_set(pid_t tid, uint64_t components, const struct vectors *vectors)
         memcpy(image.bytes + vectors_offset(i), bytes, component_sizes[i]);
     }
     return ptrace(PTRACE_SETREGSET, tid, image.type, &image.extent) == 0;
+}
+
+/* Takes a component's register of that size and number. */
+static void read_register(const struct vectors *vectors, unsigned component, size_t number,
+                          void *out, size_t size)
+{
+    struct reader reader = { vectors->bytes, vectors->size };
+    read_bytes(&reader, VECTORS_LEGACY_SIZE);
+    uint64_t present = read_le(&reader, sizeof(present));
+    for (unsigned i = 0; i < component; i++)
+        read_bytes(&reader, present >> i & 1 ? component_sizes[i] : 0);
+    const uint8_t *bytes = read_bytes(&reader, component_sizes[component]);
+    memset(out, 0, size);
+    if (bytes && present >> component & 1)
+        memcpy(out, bytes + number * size, size);
+}
+
+uint64_t vectors_opmask(const struct vectors *vectors, unsigned number)
+{
+    uint64_t value;
+    read_register(vectors, OPMASK_COMPONENT, number, &value, sizeof(value));
+    return value;
+}
+
+void vectors_ymm(const struct vectors *vectors, unsigned number, uint8_t bytes[VECTORS_YMM_SIZE])
+{
+    memcpy(bytes, vectors->bytes + XMM_AT + (size_t)number * XMM_SIZE, XMM_SIZE);
+    read_register(vectors, AVX_COMPONENT, number, bytes + XMM_SIZE, XMM_SIZE);
 }

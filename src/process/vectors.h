@@ -21,5 +21,11 @@ struct vectors {
 bool vectors_get(pid_t tid, uint64_t components, struct vectors *vectors);
 bool vectors_set(pid_t tid, uint64_t components, const struct vectors *vectors);
 
+/* One of k0 to k7. */
+uint64_t vectors_opmask(const struct vectors *vectors, unsigned number);
+/* One of ymm0 to ymm15. */
+#define VECTORS_YMM_SIZE 32
+void vectors_ymm(const struct vectors *vectors, unsigned number, uint8_t bytes[VECTORS_YMM_SIZE]);
+
 /* Where this CPU's XSAVE puts a component, or 0 if it has none such. */
 uint32_t vectors_offset(unsigned component);

@@ -38,7 +38,11 @@ static bool probe_signature(void *context, const struct probe *probe,
 static bool kernel_symbol(void *context, const char *module, const char *name, struct srcpos where,
                           uint64_t *address, struct error *err)
 {
-    return kallsyms_address(((struct run *)context)->kallsyms, module, name, where, address, err);
+    const struct run *run = context;
+    if (run->recording)
+        return fail(err, where, 0,
+                    "using `%s needs a live run: a recording holds nothing of the kernel's", name);
+    return kallsyms_address(run->kallsyms, module, name, where, address, err);
 }
 
 static bool has_provider(void *context, const char *name)

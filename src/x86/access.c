@@ -112,6 +112,36 @@ static void allow_for_oddities(const struct operation *operation, struct x86_acc
     }
 }
 
+static struct x86_mask mask_of_store(const struct operation *operation,
+                                     const ZydisDecodedOperand *store)
+{
+    const ZydisDecodedInstruction *decoded = &operation->decoded;
+    ZydisRegister signs = operation->operands[1].reg.value;
+    struct x86_mask mask = { X86_MASK_SIGNS, (uint8_t)ZydisRegisterGetId(signs),
+                             (uint8_t)(store->element_size / 8) };
+    switch (decoded->mnemonic) {
+    case ZYDIS_MNEMONIC_MASKMOVDQU:
+    case ZYDIS_MNEMONIC_VMASKMOVDQU:
+        mask.element_size = 1;
+        return mask;
+    case ZYDIS_MNEMONIC_VMASKMOVPS:
+    case ZYDIS_MNEMONIC_VPMASKMOVD:
+        mask.element_size = sizeof(uint32_t);
+        return mask;
+    case ZYDIS_MNEMONIC_VMASKMOVPD:
+    case ZYDIS_MNEMONIC_VPMASKMOVQ:
+        mask.element_size = sizeof(uint64_t);
+        return mask;
+    default:
+        if (decoded->avx.mask.reg <= ZYDIS_REGISTER_K0 || !mask.element_size)
+            return (struct x86_mask){ X86_NO_MASK };
+        mask.kind =
+            decoded->meta.category == ZYDIS_CATEGORY_COMPRESS ? X86_MASK_PACKED : X86_MASK_BITS;
+        mask.number = (uint8_t)ZydisRegisterGetId(decoded->avx.mask.reg);
+        return mask;
+    }
+}
+
 static struct x86_access access_of(const struct operation *operation,
                                    const ZydisDecodedOperand *operand,
                                    const struct x86_instruction *instruction,
@@ -136,6 +166,8 @@ static struct x86_access access_of(const struct operation *operation,
     if (operation->decoded.mnemonic == ZYDIS_MNEMONIC_POP && number_of(operand->mem.base) == RSP)
         access.address += access.size;
     allow_for_oddities(operation, &access);
+    if (access.certainty == X86_AT_MOST && writes(operand))
+        access.mask = mask_of_store(operation, operand);
     if (instruction->kind == X86_XSAVE || instruction->kind == X86_XRSTOR) {
         access.size = XSAVE_SIZE;
         access.certainty = MAX(access.certainty, X86_AT_MOST);

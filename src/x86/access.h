@@ -14,10 +14,22 @@ enum x86_certainty {
     X86_SOMEWHERE, /* the registers do not tell the address */
 };
 
+/* The register that says which elements of a store are made. The store leaves it as it was. */
+struct x86_mask {
+    enum {
+        X86_NO_MASK,
+        X86_MASK_BITS,   /* of a k register */
+        X86_MASK_PACKED, /* the same, but the chosen elements are stored side by side */
+        X86_MASK_SIGNS,  /* of the elements of a vector register */
+    } kind;
+    uint8_t number, element_size;
+};
+
 struct x86_access {
     uint64_t address, size;
     unsigned kinds;
     enum x86_certainty certainty;
+    struct x86_mask mask; /* only with X86_AT_MOST */
 };
 
 struct x86_accesses {

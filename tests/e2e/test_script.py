@@ -213,6 +213,7 @@ def test_listing_has_what_the_recording_offers(studio):
         ("sched:::on-cpu", "the sched provider needs a live run"),
         ("BEGIN { stack(); }", "using stack() needs a live run"),
         ("BEGIN { trace(fds[0].fi_name); }", "as fds[] and cwd do, needs a live run"),
+        ("BEGIN { trace(`jiffies); }", "using `jiffies needs a live run"),
         ("BEGIN { raise(9); }", "raise() would change the run"),
         ("BEGIN { stop(); }", "stop() would change the run"),
         ('BEGIN { copyoutstr("", 8, 1); }', "copyoutstr() would change the run"),

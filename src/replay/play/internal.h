@@ -85,8 +85,9 @@ void watch_note_item(struct replayer *replayer, const struct replay_thread *thre
 uint64_t watch_limit_iterations(const struct replayer *replayer,
                                 const struct x86_instruction *instruction,
                                 const struct x86_accesses *accesses, bool merges);
+/* `count` iterations have run, of the `start_count` that remained. */
 void watch_note_iterations(struct replayer *replayer, const struct x86_accesses *first,
-                           uint64_t count);
+                           uint64_t start_count, uint64_t count);
 
 struct replay_thread *replay_add_thread(struct replayer *replayer, uint32_t id, uint32_t process);
 void replay_remove_thread(struct replayer *replayer, struct replay_thread *thread);

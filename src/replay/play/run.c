@@ -117,7 +117,7 @@ static enum outcome run_iterations(struct move *move, const struct x86_instructi
     if (done > 1)
         replayer->previous.count = *rcx + 1;
     move->is_exact = true;
-    watch_note_iterations(replayer, &accesses, done);
+    watch_note_iterations(replayer, &accesses, count, done);
     return outcome;
 }
 

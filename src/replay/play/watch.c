@@ -67,7 +67,7 @@ void watch_begin_move(struct replayer *replayer)
         uint64_t offset = watch->touched_size ? watch->touched_address - watch->address : 0;
         memcpy(watch->old_value + offset, watch->value + offset, watch->touched_size);
         watch->fired = watch->registers = 0;
-        watch->touched_size = 0;
+        watch->touched_size = watch->first_count = 0;
         watch->has_changed = false;
         watch->is_here = owner && locate(watch, owner->task.space, replayer->current->task.space);
         if (owner && watch->is_stale) {
@@ -146,11 +146,42 @@ static void note_access(struct replayer *replayer, struct x86_access access, str
     }
 }
 
+/* A bit for each element that the store makes. */
+static uint64_t stored_elements(const struct vectors *vectors, struct x86_mask mask, uint64_t count)
+{
+    uint64_t bits = 0;
+    if (mask.kind == X86_MASK_SIGNS) {
+        uint8_t bytes[VECTORS_YMM_SIZE];
+        vectors_ymm(vectors, mask.number, bytes);
+        for (uint64_t i = 0; i < count; i++)
+            bits |= (uint64_t)(bytes[(i + 1) * mask.element_size - 1] >> 7) << i;
+        return bits;
+    }
+    bits = vectors_opmask(vectors, mask.number) & UINT64_MAX >> (64 - count);
+    return mask.kind == X86_MASK_PACKED && bits ? UINT64_MAX >> (64 - __builtin_popcountll(bits))
+                                                : bits;
+}
+
+/* With AVX-512 a short memset() is such a store, and its operand covers the neighbours. */
+static void note_masked_store(struct replayer *replayer, struct x86_access store)
+{
+    uint64_t size = store.mask.element_size, count = store.size / size;
+    uint64_t stored = stored_elements(&replayer->current->vectors, store.mask, count);
+    for (uint64_t i = 0; i < count; i++)
+        if (stored >> i & 1)
+            note_access(replayer, (struct x86_access){ store.address + i * size, size, X86_WRITES },
+                        (struct clue){ 0 });
+}
+
 void watch_note_accesses(struct replayer *replayer, const struct x86_accesses *accesses,
                          struct clue clue)
 {
-    for (size_t i = 0; i < accesses->count; i++)
-        note_access(replayer, accesses->items[i], clue);
+    for (size_t i = 0; i < accesses->count; i++) {
+        if (accesses->items[i].mask.kind && replay_save_vectors(replayer, replayer->current))
+            note_masked_store(replayer, accesses->items[i]);
+        else
+            note_access(replayer, accesses->items[i], clue);
+    }
 }
 
 struct x86_accesses watch_find_accesses(const struct task *task,
@@ -211,11 +242,16 @@ uint64_t watch_limit_iterations(const struct replayer *replayer,
 }
 
 void watch_note_iterations(struct replayer *replayer, const struct x86_accesses *first,
-                           uint64_t count)
+                           uint64_t start_count, uint64_t count)
 {
     bool goes_down = replayer->current->task.registers.general.flags & DIRECTION_FLAG;
     for (size_t i = 0; count && i < first->count; i++) {
         struct x86_access access = first->items[i];
+        VEC_EACH (watch, &replayer->watchpoints) {
+            uint64_t skipped = span_of(*watch, access, goes_down).first;
+            if (access.kinds & WATCH_WRITES && skipped < count)
+                (*watch)->first_count = start_count - skipped;
+        }
         access.address -= goes_down ? (count - 1) * access.size : 0;
         access.size *= count;
         note_access(replayer, access, (struct clue){ 0 });

@@ -26,6 +26,7 @@ struct watchpoint {
     unsigned fired; /* the kinds of access that it made */
     bool has_changed;
     uint64_t touched_address, touched_size; /* the part that it wrote */
+    uint64_t first_count;                   /* rcx as a `rep` began to write it; else 0 */
     uint8_t *old_value, *value;             /* of the whole */
     /* For the replayer alone. */
     bool is_stale; /* `value` must be read again */

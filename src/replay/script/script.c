@@ -188,8 +188,6 @@ void script_finish(struct script *script)
 const char *script_breakpoint(struct script *script)
 {
     struct scene_instant at = SCENE->breakpoint;
-    return SCENE->has_breakpoint
-               ? instant_format((struct instant){ at.event - 1, 0, at.ticks, at.pc, NO_COUNT },
-                                script->breakpoint)
-               : NULL;
+    struct instant instant = { at.event - 1, 0, at.ticks, at.pc, at.count ? at.count : NO_COUNT };
+    return SCENE->has_breakpoint ? instant_format(instant, script->breakpoint) : NULL;
 }

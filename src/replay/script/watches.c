@@ -72,6 +72,7 @@ void watches_fire(struct script *script, struct script_firing *firing, struct sc
         if (!point || !point->fired)
             continue;
         firing->native.cookie = i;
+        instant.count = point->first_count;
         take_arguments(point, firing->arguments);
         stage_fire(script, firing, SCRIPT_WATCH, instant, time_ns);
     }

@@ -14,7 +14,7 @@ struct __recorded_task {
 };
 
 struct __scene {
-	int64_t event, ticks, pc;
+	int64_t event, ticks, pc, count;
 	struct __recorded_task task;
 };
 
@@ -24,7 +24,8 @@ inline string __instant_field(int64_t value, int base) = strjoin(":", lltostr(va
 
 inline string instant = __scene->ticks == -1 ? lltostr(__scene->event) :
     strjoin(strjoin(lltostr(__scene->event), __instant_field(__scene->ticks, 10)),
-    __instant_field(__scene->pc, 16));
+    strjoin(__instant_field(__scene->pc, 16),
+    __scene->count ? __instant_field(__scene->count, 10) : ""));
 
 /* A recording does not hold the other members, so reading one is an error. */
 translator psinfo_t < struct __recorded_task *T > {

@@ -30,6 +30,7 @@ struct scene_task {
 /* The fields of an instant's text. With ticks of UINT64_MAX, it is where the event comes. */
 struct scene_instant {
     uint64_t event, ticks, pc;
+    uint64_t count; /* 0 unless it is within a `rep` */
 };
 
 /* From the time stamp counter to the monotonic clock, between two readings of both. */
