@@ -190,6 +190,16 @@ def test_next_over_a_call_that_waits_for_another_thread(studio):
     assert values("".join(answers)) == ["2", "2", "1", "2", "0"]
 
 
+def test_a_step_back_names_the_thread_that_wrote_meanwhile(studio):
+    debugger = debug(studio, "threads")
+    out = debugger.say(
+        f"tbreak {at('WAITING')}", "continue", "next", "watch other", "thread 2", "reverse-stepi"
+    )
+    instant = re.search(r"an access that thread \d+ makes at (\S+)\.", out)[1]
+    out = debugger.say("p other", "stepi", "p other", "bt", flags=["--goto", instant])
+    assert (values(out), functions(out)[-1]) == (["0", "1"], "main")
+
+
 @pytest.mark.parametrize("kind", ["break", "tbreak"])
 def test_the_chosen_thread_is_the_one_that_steps_back(studio, kind):
     answers = debug(studio, "threads").answers(
@@ -281,6 +291,12 @@ def test_exec_in_both_directions(studio):
     assert values(answers[-1])[0].startswith('"bob')
 
 
+def test_a_step_back_says_what_it_cannot_cross(studio):
+    debugger = debug(studio, "becomes", DEBUGGED / "ledger")
+    answers = debugger.answers("reverse-stepi", "catch exec", "continue", "reverse-stepi")
+    assert ["past its exec" in each for each in answers] == [False, False, False, True]
+
+
 def test_forked_children(studio):
     debugger = debug(studio, "family")
     out = debugger.say("break add", "break done", "continue", "p other", "bt")
@@ -297,6 +313,15 @@ def test_forked_children(studio):
     assert values("".join(answers)) == ["1", "5"]
     assert NO_HISTORY in answers[-2]
     assert at("FORK") in answers[-1]
+
+
+def test_a_child_that_gdb_has_kept_may_end(studio):
+    answers = debug(studio, "family").answers(
+        "set detach-on-fork off", "break done", "continue", "inferior 2", "continue", "inferior 1",
+        "delete", f"break {at('FORK')}", "reverse-continue",
+    )  # fmt: skip
+    assert "does not exist at this instant" in answers[4]
+    assert lines_shown(answers[-1:]) == [line_of("FORK")]
 
 
 def test_a_write_by_another_process_is_found(studio):
@@ -377,7 +402,7 @@ def test_instants_and_bookmarks_hold_across_sessions(studio):
     state = ["p amount", "p counter", "p $pc", "monitor when"]
     first = debugger.answers(
         "break add if amount == 500", "continue", "stepi 3", *state, "monitor bookmark half",
-        "bookmark", "bookmark spare", "delete bookmark spare",
+        "bookmark", "bookmark spare", "delete bookmark spare", "bookmark two words",
     )[3:7]  # fmt: skip
     instant = first[3].strip()
     assert re.fullmatch(r"\d+:\d+:0x[0-9a-f]+", instant)

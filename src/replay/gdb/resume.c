@@ -137,6 +137,15 @@ static void follow(struct server *server, const struct replay_thread *thread)
     session->deferred.kind = HALT_NONE;
 }
 
+/* gdb says that the history ends, but it is only this program's or this thread's. */
+static void say_why_no_step_back(struct server *server, const struct replay_thread *thread)
+{
+    if (thread->id != thread->process)
+        say(server, "Thread %u is born here; `reverse-continue` goes further back.\n", thread->id);
+    else if (thread->image.is_by_exec && thread->image.event != 1)
+        say(server, "This program begins here; `reverse-continue` goes back past its exec.\n");
+}
+
 static void report(struct server *server, struct halt halt, const struct error *err)
 {
     char text[INSTANT_TEXT_SIZE];
@@ -147,6 +156,9 @@ static void report(struct server *server, struct halt halt, const struct error *
     if (halt.other_process)
         say(server, "Process %u makes this access, through shared memory, at %s.\n",
             halt.other_process, instant_format(timeline_name_now(server->timeline), text));
+    if (halt.other_thread)
+        say(server, "This step back has undone an access that thread %u makes at %s.\n",
+            halt.other_thread, instant_format(halt.access, text));
     if (halt.kind == HALT_THREAD_GONE && server->session.has_no_resumed)
         reply_text(server, "N");
     else
@@ -160,7 +172,8 @@ static void resume(struct server *server, struct order order)
     struct error err;
     if (!thread || (order.is_locked && thread->id != order.thread.id)) {
         say(server, "unstir: that thread does not exist at this instant\n");
-        reply_text(server, session->has_no_resumed ? "N" : "E03");
+        /* gdb keeps the last thread of a process, and after "N" would wait for it for ever. */
+        reply_text(server, thread && session->has_no_resumed ? "N" : "E03");
         return;
     }
     follow(server, thread);
@@ -178,7 +191,11 @@ static void resume(struct server *server, struct order order)
         struct halt halt = timeline_tell(server->timeline, (struct halt){ HALT_STEPPED });
         reply_halt(server, (struct halt){ HALT_NONE, halt.thread });
     } else {
-        report(server, go(server, order, thread->id, &err), &err);
+        struct halt halt = go(server, order, thread->id, &err);
+        /* Such a step has moved nothing, so the thread is still there. */
+        if (order.steps && halt.kind == HALT_BEGINNING)
+            say_why_no_step_back(server, thread);
+        report(server, halt, &err);
     }
 }
 
@@ -213,7 +230,10 @@ void on_resume(struct server *server, struct reader *request)
 static void resume_chosen(struct server *server, struct order order)
 {
     const struct session *session = &server->session;
-    order.thread = session->resumed.id ? session->resumed : session->mentioned;
+    /* With several inferiors, it may last have looked at another, to insert breakpoints. */
+    bool is_elsewhere =
+        session->resumed.process && session->resumed.process != session->mentioned.process;
+    order.thread = session->resumed.id || is_elsewhere ? session->resumed : session->mentioned;
     resume(server, order);
 }
 

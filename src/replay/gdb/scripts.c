@@ -67,8 +67,11 @@ static bool write_bookmark_commands(const struct server *server)
 {
     struct text script = { 0 };
     for (size_t i = 0; i < COUNT_OF(bookmark_commands); i++)
-        text_printf(&script, "define %s\nif $argc\nmonitor %s $arg0\nelse\nmonitor %s\nend\nend\n",
-                    bookmark_commands[i][0], bookmark_commands[i][1], bookmark_commands[i][1]);
+        text_printf(&script,
+                    "define %1$s\nif $argc == 0\nmonitor %2$s\nend\n"
+                    "if $argc == 1\nmonitor %2$s $arg0\nend\n"
+                    "if $argc > 1\nmonitor %2$s $arg0 $arg1\nend\nend\n",
+                    bookmark_commands[i][0], bookmark_commands[i][1]);
     bool is_written = write_script(server, "bookmarks", script.bytes);
     free(script.bytes);
     return is_written;

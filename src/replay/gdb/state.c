@@ -96,12 +96,16 @@ void on_read_registers(struct server *server, struct reader *request)
     struct replay_thread *thread = general_thread(server);
     struct register_file file;
     struct register_place place;
-    request->truncated |= !thread;
-    if (!thread)
-        return;
-    registers_get(server->replayer, thread, &file);
-    for (uint64_t i = 0; register_find(components_of(server), i, &place); i++)
-        add_from_file(server, &file, place);
+    (void)request;
+    if (thread)
+        registers_get(server->replayer, thread, &file);
+    for (uint64_t i = 0; register_find(components_of(server), i, &place); i++) {
+        if (thread)
+            add_from_file(server, &file, place);
+        /* Unavailable, in a child that has ended. After an error gdb could not leave that child. */
+        for (size_t byte = 0; !thread && byte < place.size; byte++)
+            reply_text(server, "xx");
+    }
 }
 
 /* The request has values from the register `number` on. */

@@ -65,6 +65,31 @@ static bool is_about_to_touch(const struct replayer *replayer, const struct watc
     return false;
 }
 
+/* Others may have run between the step and `origin`. Finds whose access came first, and returns. */
+static bool find_culprit(struct timeline *timeline, struct instant origin, struct halt *halt,
+                         struct error *err)
+{
+    struct replayer *replayer = timeline->replayer;
+    struct instant before = halt->access = replay_instant(replayer);
+    struct journey journey = { origin, origin };
+    halts_listen(timeline, true);
+    while (!replay_has_reached(replayer, origin)) {
+        uint32_t thread = replayer->current->id;
+        enum replay_stop stop = travel(timeline, &journey, NULL, err);
+        if (stop == REPLAY_FAILED)
+            return false;
+        if (stop == REPLAY_WATCHPOINT && halts_from_watches(timeline, 0, 0).kind) {
+            halt->other_thread = thread == halt->thread ? 0 : thread;
+            halt->access = replayer->previous;
+            break;
+        }
+    }
+    if (!timeline_seek(timeline, halt->access, err))
+        return false;
+    halt->access = timeline_name_now(timeline);
+    return timeline_seek(timeline, before, err);
+}
+
 struct halt timeline_step_back(struct timeline *timeline, uint32_t thread, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
@@ -92,5 +117,8 @@ struct halt timeline_step_back(struct timeline *timeline, uint32_t thread, struc
              (watch->kinds & WATCH_READS && is_about_to_touch(timeline->replayer, watch))))
             halt = (struct halt){ HALT_WATCHPOINT, thread, watch->address, watch->kinds };
     }
+    if (halt.kind == HALT_WATCHPOINT && before.event != origin.event &&
+        !find_culprit(timeline, origin, &halt, err))
+        halt = (struct halt){ halts_fail(timeline, origin).kind, thread };
     return timeline_tell(timeline, halt);
 }

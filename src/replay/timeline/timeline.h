@@ -45,6 +45,8 @@ struct halt {
     uint64_t value;
     unsigned watch_kinds;   /* HALT_WATCHPOINT, whose `value` is a watched address */
     uint32_t other_process; /* the same: if not 0, it made the access, through shared memory */
+    uint32_t other_thread;  /* after a step back: if not 0, it made the access, */
+    struct instant access;  /* at this later instant */
 };
 
 struct timeline_hooks {
