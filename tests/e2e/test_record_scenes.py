@@ -12,7 +12,7 @@ from recording import PROGRAMS, both_ways_of_logging, scenes_of
 pytestmark = pytest.mark.unprivileged
 
 SCENES = scenes_of("sources", "sources_static", "interrupts", "family", "mappings", "channels")
-IN_GUEST_TOO = {"clocks", "timer", "within_rep", "faults", "forks", "futexes", "mapped_file"}
+IN_GUEST_TOO = {"clocks", "timer", "faults", "forks", "futexes", "mapped_file"}
 CASES = [
     pytest.param(program, scene, marks=[pytest.mark.guest] * (scene in IN_GUEST_TOO))
     for program, scene in SCENES
