@@ -330,6 +330,7 @@ def test_a_write_by_another_process_is_found(studio):
     process, instant = re.search(r"Process (\d+) makes this access.* at (\S+)\.", out).groups()
     assert process == child_of(studio)
     assert at("CHILD") in debugger.say("bt", flags=["--goto", instant])
+    assert f"Process {process} runs here" in debugger.say(f"monitor goto {instant}")
 
 
 @both_ways_of_logging

@@ -43,6 +43,10 @@ static bool go_to(struct server *server, const char *argument, struct error *err
         !jump_to(server, instant, server->timeline->process, err))
         return false;
     server->session.halt = timeline_tell(server->timeline, (struct halt){ HALT_STEPPED });
+    const struct replay_thread *runner = server->replayer->current;
+    if (runner && runner->process != server->timeline->process)
+        say(server, "Process %u runs here, not this one; `unstir replay --goto %s` debugs it.\n",
+            runner->process, argument);
     if (!server->session.has_hooks)
         say(server,
             "gdb does not know that it has moved: type `maintenance flush register-cache`.\n");
