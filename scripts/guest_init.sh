@@ -41,6 +41,7 @@ assemble_system() {
 
 run_job() {
     ip link set lo up
+    /sbin/modprobe tun # there is no udev to offer /dev/net/tun before that
     status=0
     HOME=/root LANG=C.UTF-8 /bin/bash /run/job/command </dev/null >"$(echo /dev/vport*p1)" 2>&1 ||
         status=$?

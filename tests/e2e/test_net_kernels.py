@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import DTRACE, ROOT, Process, run
+from harness import DTRACE, ROOT, Process
 from lab import A, B, Lab, transfer
 
 pytestmark = pytest.mark.guest_only
@@ -13,7 +13,6 @@ SIZE = 300_000
 @pytest.fixture(scope="module")
 def lab():
     """One for all, since an emulated kernel is slow to check programs. The last test spoils it."""
-    run("modprobe", "tun").clean()  # the guest has no udev to offer /dev/net/tun before that
     with Lab("--mtu", "1500") as built:
         yield built
 

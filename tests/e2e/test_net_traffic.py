@@ -255,7 +255,7 @@ def open_tap(lab, role, name):
     return tap
 
 
-@pytest.mark.parametrize("fastpath", ["on", "off"])
+@pytest.mark.parametrize("fastpath", [pytest.param("on", marks=pytest.mark.guest), "off"])
 def test_checksum_offload_cannot_change_a_port_behind_the_firewall(lab, fastpath):
     lab.change("a", "add rule guest-a out 1 deny not dst-port 7", f"set fastpath host {fastpath}")
     lab.run("host-a", "ethtool", "-K", "wire", "tx", "off").succeeded()

@@ -33,7 +33,6 @@ struct mapped {
 struct fastpath {
     int programs[PROGRAMS];
     int devices, tables, sites, spare_table;
-    bool sees_offloads;
     struct mapped host, table_memory[MOST_PORTS];
 };
 
@@ -51,7 +50,7 @@ static bool kernel_has_function(const char *name)
     return has;
 }
 
-static struct bpf_object *load_object(const char *name, bool *sees_offloads, struct error *err)
+static struct bpf_object *load_object(const char *name, struct error *err)
 {
     if (!getenv("UNSTIR_BPF_LOG"))
         libbpf_set_print(NULL);
@@ -59,11 +58,10 @@ static struct bpf_object *load_object(const char *name, bool *sees_offloads, str
     while (strcmp(file->name, name) != 0)
         file++;
     struct bpf_object *object = bpf_object__open_mem(file->bytes, file->size, NULL);
-    if (object && sees_offloads)
-        *sees_offloads =
-            kernel_has_function("bpf_cast_to_kern_ctx") &&
-            !bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.offloads"),
-                                        &(bool){ true }, sizeof(bool));
+    struct bpf_map *can_cast =
+        object ? bpf_object__find_map_by_name(object, ".rodata.offloads") : NULL;
+    if (can_cast && kernel_has_function("bpf_cast_to_kern_ctx"))
+        (void)bpf_map__set_initial_value(can_cast, &(bool){ true }, sizeof(bool));
     int cause = object ? -bpf_object__load(object) : errno;
     if (!cause)
         return object;
@@ -129,8 +127,7 @@ static bool keep(int fd, int *kept, struct error *err)
 /* The object is closed, and with it the tracers' arrays, as runtime/kernel_sites.h asks. */
 static bool load(struct fastpath *fastpath, struct error *err)
 {
-    AUTO_OBJECT struct bpf_object *object =
-        load_object("fastpath.bpf.o", &fastpath->sees_offloads, err);
+    AUTO_OBJECT struct bpf_object *object = load_object("fastpath.bpf.o", err);
     bool ok = object;
     for (enum program program = 0; ok && program < PROGRAMS; program++)
         ok = keep(program_of(object, program), &fastpath->programs[program], err);
@@ -175,11 +172,6 @@ void fastpath_close(struct fastpath *fastpath)
 struct shared_host *fastpath_shared(const struct fastpath *fastpath)
 {
     return fastpath->host.memory;
-}
-
-bool fastpath_sees_offloads(const struct fastpath *fastpath)
-{
-    return fastpath->sees_offloads;
 }
 
 int fastpath_program(const struct fastpath *fastpath, enum program program)
@@ -268,6 +260,6 @@ void fastpath_detach(enum program program, uint32_t ifindex)
 
 bool fastpath_enforce_mtu(uint32_t ifindex, struct error *err)
 {
-    AUTO_OBJECT struct bpf_object *object = load_object("wire.bpf.o", NULL, err);
+    AUTO_OBJECT struct bpf_object *object = load_object("wire.bpf.o", err);
     return object && attach(PROGRAM_WIRE, program_of(object, PROGRAM_WIRE), ifindex, err);
 }

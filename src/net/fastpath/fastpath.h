@@ -22,8 +22,6 @@ struct fastpath *fastpath_load(struct error *err);
 void fastpath_close(struct fastpath *fastpath);
 
 struct shared_host *fastpath_shared(const struct fastpath *fastpath);
-/* Whether the tc program can check where a guest wants its checksums: see offload.bpf.h. */
-bool fastpath_sees_offloads(const struct fastpath *fastpath);
 int fastpath_program(const struct fastpath *fastpath, enum program program);
 
 /* Makes and maps the UFT of the port in that slot. NULL on failure. */

@@ -19,19 +19,34 @@ struct sk_buff {
 extern void *bpf_cast_to_kern_ctx(void *context) __ksym __weak;
 
 /* Set by the loader if that function exists. */
-const volatile bool sees_offloads SEC(".rodata.offloads");
+const volatile bool can_cast SEC(".rodata.offloads");
+
+/* Gives the offset in the frame of a checksum that is left to do, if there is one. */
+INLINE bool find_checksum(struct __sk_buff *skb, int *field)
+{
+    /* NOLINTBEGIN(clang-analyzer-core.*): the macros cover every size that a field can have */
+    if (can_cast) {
+        const struct sk_buff *inside = bpf_cast_to_kern_ctx(skb);
+        *field = inside->csum_start + inside->csum_offset - inside->mac_header;
+        return BPF_CORE_READ_BITFIELD(inside, ip_summed) == CHECKSUM_PARTIAL;
+    }
+    /* The context is the kernel's sk_buff, so a helper can read it, at the cost of a call each. */
+    const struct sk_buff *inside = (const void *)skb;
+    if (BPF_CORE_READ_BITFIELD_PROBED(inside, ip_summed) != CHECKSUM_PARTIAL)
+        return false;
+    *field = BPF_CORE_READ(inside, csum_start) + BPF_CORE_READ(inside, csum_offset) -
+             BPF_CORE_READ(inside, mac_header);
+    return true;
+    /* NOLINTEND(clang-analyzer-core.*) */
+}
 
 /* Whether a checksum that is left to do will go in its own field, or past the headers. */
 INLINE bool has_usual_checksum(struct __sk_buff *skb, const struct unstir_packet *facts,
                                const struct unstir_flow *flow)
 {
-    if (!sees_offloads)
+    int field = 0;
+    if (!find_checksum(skb, &field))
         return true;
-    const struct sk_buff *inside = bpf_cast_to_kern_ctx(skb);
-    /* NOLINTNEXTLINE(clang-analyzer-core.*): the macro covers every size that a field can have */
-    if (BPF_CORE_READ_BITFIELD(inside, ip_summed) != CHECKSUM_PARTIAL)
-        return true;
-    int field = inside->csum_start + inside->csum_offset - inside->mac_header;
     int transport = ETHERNET_SIZE + (flow->family == FAMILY_IPV4 ? IPV4_SIZE : IPV6_SIZE);
     return field == transport + (flow->protocol == PROTOCOL_TCP ? 16 : 6) ||
            field >= facts->header_length;

@@ -123,11 +123,6 @@ static bool open_host(struct host *host, const struct config *config, struct err
     host->fastpath = host->netlink ? fastpath_load(err) : NULL;
     if (!host->fastpath)
         return false;
-    if (config->has_fastpath && !fastpath_sees_offloads(host->fastpath))
-        (void)fputs("unstir net: warning: before Linux 6.2, a guest can abuse checksum offload to "
-                    "change a packet that the firewall has passed; set fastpath = off if you do "
-                    "not trust the guests\n",
-                    host->log);
     host->shared = fastpath_shared(host->fastpath);
     host->engine = engine_create(host->shared, &secrets, devices_hooks(host));
     return devices_open_underlay(host, config, err);
