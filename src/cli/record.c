@@ -197,6 +197,7 @@ int record_main(int argc, char **argv)
     if (request.options.is_chaotic && !request.has_seed && getrandom(&seed, sizeof(seed), 0) > 0)
         request.options.seed = seed;
 
+    hold_closed_streams();
     struct folder folder;
     struct error err;
     if (folder_make(&arena, request.output, argv[optind], &folder, &err))

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
 #include <signal.h>
@@ -15,6 +16,14 @@
 #define REFRESH_NS (250 * NS_PER_MS)
 #define ERASE_LINE "\r\033[K"
 #define SHELL_SIGNAL_BASE 128
+
+void hold_closed_streams(void)
+{
+    int fd;
+    while ((fd = open("/", O_PATH | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    close_fd(&fd);
+}
 
 int pass_on_status(int status)
 {

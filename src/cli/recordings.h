@@ -14,6 +14,9 @@ int dump_main(int argc, char **argv);
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
+/* Keeps our files from the number of a closed standard stream. The command finds it closed. */
+void hold_closed_streams(void);
+
 /* Gives the exit status for a wait status. For a death by signal, dies the same way instead. */
 int pass_on_status(int status);
 

@@ -214,6 +214,7 @@ int replay_main(int argc, char **argv)
         problem = "--checkpoint-memory needs --gdb or --listen";
     if (problem)
         return usage_error("replay", "%s", problem);
+    hold_closed_streams();
     if (debugs)
         return debug(&request, argv + optind);
     struct console console = { request.marks,

@@ -113,7 +113,7 @@ def test_command_that_cannot_run(studio, command, status):
 
 
 @contextlib.contextmanager
-def on_terminal(studio, *arguments):
+def on_terminal(studio, *arguments, program=UNSTIR):
     """Gives the process, a function that waits for some text, and the keyboard."""
     master, slave = pty.openpty()
     seen = b""
@@ -126,7 +126,7 @@ def on_terminal(studio, *arguments):
         seen = seen[found.end() :]
 
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), slave)
-    command = ["setsid", "--wait", "--ctty", UNSTIR, *arguments]
+    command = ["setsid", "--wait", "--ctty", program, *arguments]
     try:
         with Process(*command, **studio.options, **streams) as process:
             yield process, expect, lambda keys: os.write(master, keys)
@@ -147,6 +147,87 @@ def test_interactive_shell_with_job_control(studio):
         assert process.finish().status == 5
     replayed = studio.replay()
     assert (replayed.status, replayed.out.split()[0]) == (5, "42")
+
+
+SUSPENDS = """trap 'echo tidied; trap - TSTP; kill -TSTP $$; echo resumed; exit 6' TSTP
+echo begun; while :; do :; done"""
+
+
+def test_suspended_command_runs_its_handler_first(studio):
+    (studio.work / "script").write_text(SUSPENDS)
+    with on_terminal(studio, "-i", program="sh") as (process, expect, press):
+        press(f"{UNSTIR} record -o {studio.recording} sh script\n".encode())
+        expect(b"begun")
+        press(b"\x1a")
+        expect(rb"(?s)tidied.*Stopped")
+        press(b"fg\nexit\n")
+        assert process.finish().status == 6
+    assert studio.replay().out.split() == ["begun", "tidied", "resumed"]
+
+
+def test_command_that_suspends_itself(studio):
+    with on_terminal(studio, "-i", program="sh") as (process, expect, press):
+        press(f"{UNSTIR} record sh -c 'kill -TSTP $$; exit 6'\n".encode())
+        expect(b"Stopped")
+        press(b"fg\nexit\n")
+        assert process.finish().status == 6
+
+
+SPINS_UNTIL_SIGNAL = "trap 'exit 6' INT HUP; echo begun; while :; do :; done"
+
+
+def test_keyboard_reaches_a_command_with_a_group_of_its_own(studio):
+    command = ["record", "setsid", "sh", "-c", SPINS_UNTIL_SIGNAL]
+    with on_terminal(studio, *command) as (process, expect, press):
+        expect(b"begun")
+        press(b"\x03")
+        assert process.finish().status == 6
+
+
+def test_hang_up_reaches_the_command(studio):
+    master, slave = pty.openpty()
+    line = studio.record_line("sh", "-c", SPINS_UNTIL_SIGNAL)
+    with Process("setsid", "--wait", "--ctty", *line, **studio.options, stdin=slave) as process:
+        os.close(slave)
+        process.read_line()
+        os.close(master)
+        assert process.finish().status == 6
+
+
+def test_signals_from_the_command_are_not_sent_back(studio):
+    script = "trap 'echo got' TERM; kill $PPID; sleep 0.05; kill 0; exit 3"
+    command = [UNSTIR, "record", "--until-failure", "sh", "-c", script]
+    recorded = studio.run("setsid", "--wait", *command)
+    assert (recorded.status, recorded.out) == (3, "got\n")
+    assert "run 1 failed" in recorded.err
+
+
+def test_children_may_clean_up_after_an_interruption(studio):
+    script = "(echo ready; sleep 0.6; echo cleaned) & wait"
+    with studio.start_recording("sh", "-c", script) as recorder:
+        recorder.read_line()
+        ended = recorder.stop(signal.SIGTERM)
+    assert (ended.status, ended.out) == (-signal.SIGTERM, "cleaned\n")
+
+
+def test_interruption_ends_a_daemon(studio):
+    script = "(while [ -e /proc/$$ ]; do :; done; sleep 0.1; echo alone; exec sleep 100) &"
+    with studio.start_recording("sh", "-c", script) as recorder:
+        recorder.read_line()
+        ended = recorder.stop(signal.SIGINT)
+    assert ended.status == OWN_FAILURE
+    assert "interrupted while children" in ended.err
+
+
+def test_closed_streams(studio):
+    noisy = ["sh", "-c", "head -c 3M /dev/urandom >/dev/null; [ ! -e /proc/self/fd/2 ]"]
+    line = studio.record_line(*noisy, flags=["--max-size", "2M"])
+    studio.run("sh", "-c", '"$@" 2>&-', "sh", *line).succeeded()
+    assert "is cut short after event" in studio.replay().err
+    studio.log.unlink()
+    studio.record("echo", "lost").clean()
+    replayed = studio.run("sh", "-c", '"$@" <&- >&-', "sh", UNSTIR, "replay", studio.recording)
+    assert "cannot write the output: Bad file descriptor" in replayed.err
 
 
 def test_progress_on_a_terminal(studio):

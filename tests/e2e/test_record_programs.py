@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from harness import run
-from recording import both_ways_of_logging
+from recording import PROGRAMS, both_ways_of_logging
 
 pytestmark = [pytest.mark.unprivileged, both_ways_of_logging]
 
@@ -113,6 +113,15 @@ def compiled(tmp_path_factory):
 def test_shell_pipelines(studio, logging):
     script = "seq 20000 | shuf | head -3; yes | head -1; ls /usr/bin | sort -R | tail -1 & wait"
     assert len(studio.round_trip("sh", "-c", script, flags=logging).out.split()) == 5
+
+
+SYSTEM_TOOLS = """lsns -p $$ -o TYPE; truncate -s 2M disk; /sbin/mke2fs -qF disk
+/sbin/blkid -p disk; unshare -Urn "$0" interfaces"""
+
+
+def test_system_tools(studio, logging):
+    command = ["sh", "-c", SYSTEM_TOOLS, PROGRAMS / "channels"]
+    assert 'TYPE="ext2"' in studio.round_trip(*command, flags=logging).out
 
 
 def test_python(studio, logging):

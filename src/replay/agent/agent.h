@@ -126,6 +126,10 @@ struct watched_ranges {
 /* Sees each event that the agent replays: before its effects, and after them with the next. */
 typedef void agent_observer(const struct event *event, const struct event *next);
 
+struct agent_file {
+    uint64_t device, inode;
+};
+
 struct agent_config {
     uint64_t xcr0;
     uint32_t cpu_number, cpuid_count;
@@ -135,9 +139,7 @@ struct agent_config {
     agent_observer *observer; /* or NULL */
     /* Files whose use the supervisor must see. */
     uint64_t proc_device;
-    struct {
-        uint64_t device, inode;
-    } outputs[2];
+    struct agent_file outputs[2], own_log;
     uint8_t mapped_inodes[INODE_SLOTS]; /* by inode number: FD_MAY_ bits to withhold */
     struct watched_ranges watched;      /* no `rep` may come near these by itself */
 };

@@ -50,7 +50,8 @@ static uint8_t find_rights(uint64_t fd)
     struct stat status;
     status.st_mode = 0;
     agent_syscall(SYS_fstat, (uint64_t[6]){ fd, (uint64_t)&status });
-    if (!S_ISREG(status.st_mode))
+    if (!S_ISREG(status.st_mode) ||
+        (status.st_dev == CONFIG->own_log.device && status.st_ino == CONFIG->own_log.inode))
         return FD_KNOWN;
     unsigned rights = FD_KNOWN | FD_MAY_READ;
     if (status.st_dev != CONFIG->proc_device)

@@ -91,11 +91,11 @@ static void prepare(struct recorder *recorder, struct thread *thread)
 
     bool diverts = call->may_wait && call->buffers.count && memory_is_shared(thread->task.space);
     struct stat status;
-    if (row->reads_fd && (diverts || files_are_written(recorder)) &&
-        stat_fd(thread, row->reads_fd, &status) &&
+    if (row->reads_fd && stat_fd(thread, row->reads_fd, &status) &&
         (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode))) {
+        own_log_bound_read(recorder, thread, &status);
         files_before_use(recorder, thread, &status);
-        if (!row->writes_fd && (status.st_size || S_ISBLK(status.st_mode)))
+        if (diverts && !row->writes_fd && (status.st_size || S_ISBLK(status.st_mode)))
             diverts = call->may_wait = false;
     }
     if (diverts && !call->is_answered)

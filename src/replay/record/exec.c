@@ -13,6 +13,7 @@
 
 #define STACK_ROOM (65536 * MIB)
 #define STAT_START_BRK 47
+#define MOST_AUXILIARY_ENTRIES 64
 
 static uint16_t protection_of(const struct mapping *mapping)
 {
@@ -22,7 +23,18 @@ static uint16_t protection_of(const struct mapping *mapping)
 }
 
 /* The vDSO reads the clock without a system call, so the program is not told that there is one. */
-static void hide_vdso(struct thread *thread, uint64_t stack_end)
+void exec_hide_vdso(struct thread *thread, uint64_t vector, uint64_t size)
+{
+    Elf64_auxv_t entries[MOST_AUXILIARY_ENTRIES];
+    size_t count =
+        task_read(&thread->task, vector, entries, MIN(size, sizeof(entries))) / sizeof(entries[0]);
+    for (size_t i = 0; i < count && entries[i].a_type != AT_NULL; i++)
+        if (entries[i].a_type == AT_SYSINFO_EHDR)
+            task_write(&thread->task, vector + i * sizeof(entries[0]), &(Elf64_auxv_t){ AT_IGNORE },
+                       sizeof(entries[0]));
+}
+
+static uint64_t find_auxiliary_vector(const struct thread *thread, uint64_t stack_end)
 {
     uint64_t start = thread->task.registers.general.r[RSP];
     size_t count = (stack_end - start) / sizeof(uint64_t);
@@ -31,10 +43,7 @@ static void hide_vdso(struct thread *thread, uint64_t stack_end)
     size_t i = words[0] + 2; /* past the arguments */
     while (i < count && words[i])
         i++;
-    for (i++; i + 1 < count && words[i] != AT_NULL; i += 2)
-        if (words[i] == AT_SYSINFO_EHDR)
-            task_write(&thread->task, start + i * sizeof(uint64_t), (uint64_t[]){ AT_IGNORE, 0 },
-                       2 * sizeof(uint64_t));
+    return start + (i + 1) * sizeof(uint64_t);
 }
 
 /* A replay maps all that the stack could grow into. */
@@ -43,7 +52,7 @@ static void log_stack(struct recorder *recorder, struct thread *thread, const st
 {
     uint64_t start = MAX(previous_end, MIN(stack->start, stack->end - STACK_ROOM));
     uint64_t top = thread->task.registers.general.r[RSP];
-    hide_vdso(thread, stack->end);
+    exec_hide_vdso(thread, find_auxiliary_vector(thread, stack->end), stack->end - top);
     memory_log_map(recorder, thread,
                    &(struct map){ start, stack->end - start, .protection = protection_of(stack) });
     journal_memory(recorder, thread, top, stack->end - top);

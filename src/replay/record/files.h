@@ -42,7 +42,6 @@ void files_collect(struct recorder *recorder);
 
 /* Writes back small files, or all. It logs nothing, so it may be called between events. */
 void files_push(struct recorder *recorder, bool is_thorough);
-bool files_are_written(const struct recorder *recorder);
 
 /* Before a system call uses a file's contents. NULL if the file is not mapped. */
 struct file *files_before_use(struct recorder *recorder, struct thread *thread,

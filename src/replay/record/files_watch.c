@@ -118,14 +118,9 @@ static bool is_small(const struct file *file)
     return MIN(file->end, (uint64_t)file->status.st_size) <= file->start + SMALL_FILE;
 }
 
-bool files_are_written(const struct recorder *recorder)
-{
-    return recorder->files->written_count > 0;
-}
-
 void files_push(struct recorder *recorder, bool is_thorough)
 {
-    if (files_are_written(recorder))
+    if (recorder->files->written_count)
         VEC_EACH (file, &recorder->files->all)
             if (is_thorough || is_small(*file))
                 mirror_push(*file, 0, UINT64_MAX);

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "replay/record/files.h"
-#include "replay/record/recorder.h"
+#include "replay/record/relay.h"
 
 struct thread *thread_add(struct recorder *recorder, pid_t tid, pid_t process)
 {
@@ -116,10 +116,17 @@ void after_set_tid_address(struct recorder *recorder, struct thread *thread)
     thread->cleared_tid_address = thread->call.args[0];
 }
 
+void before_kill(struct recorder *recorder, struct thread *thread)
+{
+    (void)recorder;
+    relay_set_sender(thread->process);
+}
+
 /* A victim must not be taken for a thread that can run, or its last stop would go unseen. */
 void after_kill(struct recorder *recorder, struct thread *thread)
 {
     const struct call *call = &thread->call;
+    relay_set_sender(0);
     bool is_by_thread = call->number == SYS_tgkill || call->number == SYS_rt_tgsigqueueinfo;
     if (call->result != 0 || call->args[is_by_thread ? 2 : 1] != SIGKILL)
         return;

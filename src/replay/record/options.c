@@ -21,6 +21,8 @@
 #define INT sizeof(int)
 #define LONG sizeof(long)
 #define PRCTL_GET_MDWE 66
+#define PRCTL_GET_MEMORY_MERGE 68
+#define PRCTL_FUTEX_HASH 78
 #define PRCTL_GET_AUXV 0x41555856
 #define PRCTL_SET_VMA 0x53564d41
 #define ARCH_OLD_CET_STATUS 0x3001
@@ -180,7 +182,8 @@ void before_prctl(struct recorder *recorder, struct thread *thread)
         { ONLY(PR_CAP_AMBIENT) },
         { PR_GET_SPECULATION_CTRL, PR_SET_SPECULATION_CTRL },
         { PR_SET_IO_FLUSHER, PR_GET_IO_FLUSHER },
-        { ONLY(PRCTL_GET_MDWE) },
+        { PRCTL_GET_MDWE, PRCTL_GET_MEMORY_MERGE },
+        { ONLY(PRCTL_FUTEX_HASH) },
         { ONLY(PR_SET_PTRACER) },
         { ONLY(PRCTL_SET_VMA) },
     };
@@ -205,8 +208,11 @@ void before_prctl(struct recorder *recorder, struct thread *thread)
 
 void after_prctl(struct recorder *recorder, struct thread *thread)
 {
-    if (thread->call.args[0] == PR_SET_NAME && thread->call.result == 0)
+    const struct call *call = &thread->call;
+    if (call->args[0] == PR_SET_NAME && call->result == 0)
         journal_name(recorder, thread);
+    if (call->args[0] == PRCTL_GET_AUXV && call->result > 0)
+        exec_hide_vdso(thread, call->args[1], MIN(call->args[2], (uint64_t)call->result));
 }
 
 void before_arch_prctl(struct recorder *recorder, struct thread *thread)

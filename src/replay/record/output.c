@@ -54,12 +54,17 @@ static int source_fd(const struct call *call)
     return (int)call->args[call->row->reads_fd - 1];
 }
 
-static int64_t position_of(const struct thread *thread, int fd)
+int64_t call_source_position(const struct thread *thread)
 {
+    const struct call *call = &thread->call;
+    uint64_t offset = call->row->data == DATA_FILE ? call->args[call->row->reads_fd] : 0;
+    if (offset)
+        return (int64_t)peek(thread, offset, sizeof(offset));
     AUTO_ARENA struct arena arena = { 0 };
     struct file_contents text;
     struct error gone;
-    const char *path = arena_printf(&arena, "/proc/%d/fdinfo/%d", thread->task.host, fd);
+    const char *path =
+        arena_printf(&arena, "/proc/%d/fdinfo/%d", thread->task.host, source_fd(call));
     return file_read(&arena, path, MIB, &text, &gone)
                ? strtoll(text.bytes + strlen("pos:"), NULL, 10)
                : 0;
@@ -78,9 +83,7 @@ void output_prepare(struct recorder *recorder, struct thread *thread)
         call_answer(call, -EINVAL);
         return;
     }
-    uint64_t offset = call->args[call->row->reads_fd];
-    call->source_offset = offset ? (int64_t)peek(thread, offset, sizeof(offset))
-                                 : position_of(thread, source_fd(call));
+    call->source_offset = call_source_position(thread);
 }
 
 static void log_from_file(struct recorder *recorder, struct thread *thread)

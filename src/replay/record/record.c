@@ -2,48 +2,15 @@
 
 #include <stdarg.h>
 #include <string.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 
 #include "base/file.h"
 #include "replay/record/files.h"
 #include "replay/record/recorder.h"
+#include "replay/record/relay.h"
 
-#define TIMER_US 20000
 #define FLUSH_INTERVAL_NS (250 * NS_PER_MS)
-
-/* The timer only breaks off a wait. A full disk or a closed pipe must not kill us. */
-static const int caught_signals[] = { SIGALRM, SIGXFSZ, SIGPIPE, SIGINT, SIGQUIT,
-                                      SIGTERM, SIGHUP,  SIGUSR1, SIGUSR2 };
-
-static volatile sig_atomic_t forward_to, was_interrupted;
-
-/* A terminal signals the whole process group, so only what was sent to us alone is passed on. */
-static void on_signal(int number, siginfo_t *info, void *context)
-{
-    (void)context;
-    if (number == SIGALRM || number == SIGXFSZ || number == SIGPIPE)
-        return;
-    was_interrupted |= number != SIGUSR1 && number != SIGUSR2;
-    if (info->si_code != SI_KERNEL && forward_to)
-        kill(forward_to, number);
-}
-
-static void catch_signals(struct sigaction *saved)
-{
-    struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO };
-    for (size_t i = 0; i < COUNT_OF(caught_signals); i++)
-        sigaction(caught_signals[i], &action, &saved[i]);
-    setitimer(ITIMER_REAL, &(struct itimerval){ { 0, TIMER_US }, { 0, TIMER_US } }, NULL);
-}
-
-static void release_signals(const struct sigaction *saved)
-{
-    setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
-    for (size_t i = 0; i < COUNT_OF(caught_signals); i++)
-        sigaction(caught_signals[i], &saved[i], NULL);
-}
 
 void recorder_stop(struct recorder *recorder, const struct thread *thread, const char *format, ...)
 {
@@ -85,15 +52,12 @@ static void report_cut(struct recorder *recorder)
 void recorder_tend(struct recorder *recorder)
 {
     uint64_t now_ns = monotonic_ns();
-    if (recorder->root_has_ended)
-        forward_to = 0;
+    relay_tend(recorder, now_ns);
     if (now_ns - recorder->flushed_ns < FLUSH_INTERVAL_NS)
         return;
     recorder->flushed_ns = now_ns;
     log_flush(recorder->log);
     report_cut(recorder);
-    if (was_interrupted && recorder->root_has_ended)
-        recorder_stop(recorder, NULL, "interrupted while children of the command still ran");
 }
 
 static void log_settings(struct recorder *recorder)
@@ -186,19 +150,16 @@ bool record_run(const struct record_options *options, int fd, struct record_outc
     if (recorder.has_failed) {
         close(fd);
     } else {
-        struct sigaction saved[COUNT_OF(caught_signals)];
         outcome->has_begun = true;
-        forward_to = recorder.root;
-        catch_signals(saved);
+        relay_begin(recorder.root);
+        own_log_note(&recorder, fd);
         recorder.log = log_writer_open(fd, options->size_limit);
         follow(&recorder);
-        forward_to = 0;
-        release_signals(saved);
+        outcome->was_interrupted = relay_end();
         if (recorder.has_failed)
             error_wrap(err, "the recording has stopped");
     }
     outcome->status = recorder.root_status;
-    outcome->was_interrupted = was_interrupted;
     VEC_EACH (thread, &recorder.threads)
         thread_free(*thread);
     files_free(recorder.files);

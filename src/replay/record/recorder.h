@@ -72,6 +72,7 @@ struct recorder {
     uint64_t flushed_ns, clocks_ns;
     bool has_warned;
     struct stat outputs[2];
+    int64_t own_log_end;
     struct files *files;
     bool has_failed;
     struct error *err;
@@ -137,12 +138,18 @@ bool parting_log(struct recorder *recorder, const struct thread *thread);
 
 /* exec.c: the effects of loading a program. */
 void exec_log_image(struct recorder *recorder, struct thread *thread, pid_t tid);
+void exec_hide_vdso(struct thread *thread, uint64_t vector, uint64_t size);
 
 /* memory.c */
 void memory_log_map(struct recorder *recorder, struct thread *thread, const struct map *map);
 
 /* semaphores.c, for a mapping that has just been logged. */
 void semaphores_raise(struct recorder *recorder, struct thread *thread, const struct map *map);
+
+/* own_log.c. `status` is that of the file that the call reads. */
+void own_log_note(struct recorder *recorder, int fd);
+void own_log_bound_read(struct recorder *recorder, struct thread *thread,
+                        const struct stat *status);
 
 /* output.c */
 enum stream {
@@ -153,6 +160,8 @@ enum stream {
 void output_find_streams(struct recorder *recorder);
 enum stream output_stream(const struct recorder *recorder, const struct thread *thread, int fd,
                           const struct stat *status);
+/* Where in its file a call will read, unless an argument is that offset itself. */
+int64_t call_source_position(const struct thread *thread);
 void output_prepare(struct recorder *recorder, struct thread *thread);
 void output_log(struct recorder *recorder, struct thread *thread);
 

@@ -4,11 +4,19 @@
  */
 #include <asm/termbits.h>
 #include <errno.h>
+#include <linux/blkzoned.h>
+#include <linux/cdrom.h>
+#include <linux/ethtool.h>
+#include <linux/fd.h>
 #include <linux/fiemap.h>
 #include <linux/fs.h>
+#include <linux/hdreg.h>
 #include <linux/if.h>
+#include <linux/if_arp.h>
 #include <linux/kd.h>
+#include <linux/nsfs.h>
 #include <linux/random.h>
+#include <linux/serial.h>
 #include <linux/sockios.h>
 #include <linux/vt.h>
 #include <sys/ioctl.h>
@@ -22,6 +30,8 @@
 #define IFREQ sizeof(struct ifreq)
 #define TIME 16
 #define MTIOCGET_REQUEST 0x80306d02
+#define WIRELESS_NAME_REQUEST 0x8b01
+#define WIRELESS_REQUEST_SIZE 32
 
 /* clang-format off */
 static const struct request {
@@ -41,6 +51,7 @@ static const struct request {
     { TIOCGLCKTRMIOS, sizeof(struct termios) }, { TIOCGDEV, INT },
     { TIOCGPTN, INT }, { TIOCSPTLCK }, { TIOCGPTLCK, INT }, { TIOCGPTPEER },
     { TIOCPKT }, { TIOCGPKT, INT }, { TIOCSIG },
+    { TIOCGSERIAL, sizeof(struct serial_struct) },
     { KDGKBTYPE, 1 }, { KDGKBMODE, INT }, { KDGETMODE, INT }, { VT_GETSTATE, sizeof(struct vt_stat) },
     /* Any descriptor. */
     { FIONREAD, INT }, { FIONBIO }, { FIOASYNC }, { FIOCLEX }, { FIONCLEX }, { FIOQSIZE, LONG },
@@ -50,7 +61,12 @@ static const struct request {
     { FS_IOC_GETFSLABEL, FSLABEL_MAX }, { MTIOCGET_REQUEST, _IOC_SIZE(MTIOCGET_REQUEST) },
     { BLKGETSIZE, LONG }, { BLKGETSIZE64, LONG }, { BLKSSZGET, INT }, { BLKPBSZGET, INT },
     { BLKBSZGET, INT }, { BLKROGET, INT }, { BLKIOMIN, INT }, { BLKIOOPT, INT },
-    { BLKALIGNOFF, INT }, { RNDGETENTCNT, INT },
+    { BLKALIGNOFF, INT }, { BLKDISCARDZEROES, INT }, { BLKROTATIONAL, sizeof(short) },
+    { BLKRAGET, LONG }, { BLKGETDISKSEQ, LONG }, { BLKGETZONESZ, INT }, { BLKFLSBUF }, { FIBMAP, INT },
+    { HDIO_GETGEO, sizeof(struct hd_geometry) }, { FDGETPRM, sizeof(struct floppy_struct) },
+    { FDFLUSH }, { CDROM_GET_CAPABILITY }, { CDROM_DRIVE_STATUS }, { RNDGETENTCNT, INT },
+    /* Namespaces. */
+    { NS_GET_USERNS }, { NS_GET_PARENT }, { NS_GET_NSTYPE }, { NS_GET_OWNER_UID, INT }, { SIOCGSKNS },
     /* Sockets and interfaces. */
     { SIOCATMARK, INT }, { SIOCOUTQNSD, INT }, { SIOCGPGRP, INT }, { SIOCSPGRP },
     { FIOGETOWN, INT }, { FIOSETOWN }, { SIOCGSTAMP_OLD, TIME }, { SIOCGSTAMPNS_OLD, TIME },
@@ -58,6 +74,9 @@ static const struct request {
     { SIOCGIFADDR, IFREQ }, { SIOCGIFDSTADDR, IFREQ }, { SIOCGIFBRDADDR, IFREQ },
     { SIOCGIFNETMASK, IFREQ }, { SIOCGIFMETRIC, IFREQ }, { SIOCGIFMTU, IFREQ },
     { SIOCGIFHWADDR, IFREQ }, { SIOCGIFTXQLEN, IFREQ }, { SIOCGIFMAP, IFREQ },
+    { SIOCSIFADDR }, { SIOCSIFDSTADDR }, { SIOCSIFBRDADDR }, { SIOCSIFNETMASK }, { SIOCSIFMTU },
+    { SIOCSIFHWADDR }, { SIOCSIFTXQLEN }, { SIOCSIFNAME, IFREQ }, { SIOCADDRT }, { SIOCDELRT },
+    { SIOCGARP, sizeof(struct arpreq) }, { WIRELESS_NAME_REQUEST, WIRELESS_REQUEST_SIZE },
 };
 /* clang-format on */
 
@@ -70,6 +89,27 @@ static void add_interface_list(struct thread *thread)
                                 address, sizeof(struct ifconf));
     call_buffer(call, BUFFER_UPDATED, (struct pointer){ parent, at },
                 peek(thread, address + at, LONG), peek(thread, address, INT));
+}
+
+/* The questions about a link that programs ask when they list interfaces. */
+static void add_link_settings(struct recorder *recorder, struct thread *thread)
+{
+    struct call *call = &thread->call;
+    size_t at = offsetof(struct ifreq, ifr_data), size;
+    uint64_t address = peek(thread, call->args[ARGUMENT] + at, LONG);
+    uint32_t command = (uint32_t)peek(thread, address, INT);
+    if (command == ETHTOOL_GSET) {
+        size = sizeof(struct ethtool_cmd);
+    } else if (command == ETHTOOL_GDRVINFO) {
+        size = sizeof(struct ethtool_drvinfo);
+    } else if (command == ETHTOOL_GLINK) {
+        size = sizeof(struct ethtool_value);
+    } else {
+        recorder_stop(recorder, thread, "SIOCETHTOOL with command 0x%x is not supported", command);
+        return;
+    }
+    call->may_wait = false;
+    call_buffer(call, BUFFER_UPDATED, (struct pointer){ NO_PARENT }, address, size);
 }
 
 static void prepare_clone(struct recorder *recorder, struct thread *thread)
@@ -98,6 +138,8 @@ void before_ioctl(struct recorder *recorder, struct thread *thread)
     }
     if (number == SIOCGIFCONF) {
         add_interface_list(thread);
+    } else if (number == SIOCETHTOOL) {
+        add_link_settings(recorder, thread);
     } else if (number == FS_IOC_FIEMAP) {
         uint64_t count =
             peek(thread, call->args[ARGUMENT] + offsetof(struct fiemap, fm_extent_count), INT);

@@ -9,7 +9,7 @@
 #include <sys/ucontext.h>
 #include <sys/wait.h>
 
-#include "replay/record/recorder.h"
+#include "replay/record/relay.h"
 
 /* A signal can only be injected in place of another. Nothing else sends this one. */
 #define CARRIER SIGSTKFLT
@@ -109,6 +109,9 @@ static void deliver(struct recorder *recorder, struct thread *thread, siginfo_t 
     for (;;) {
         enum disposition disposition = tracee_disposition(task->host, info.si_signo);
         tracee_set_signal(task->host, &info);
+        if (info.si_signo == SIGTSTP && disposition == SIGNAL_STOPS &&
+            thread->process == recorder->root && info.si_pid == recorder->root)
+            relay_expect_stop(SIGTSTP);
         if (disposition == SIGNAL_IGNORED || disposition == SIGNAL_STOPS) {
             *passed = info.si_signo;
             return;

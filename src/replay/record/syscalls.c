@@ -304,7 +304,7 @@ static const struct syscall table[SYSCALL_COUNT] = {
     CALL(rt_sigreturn, 0, .after = after_sigreturn),
     CALL(rt_sigsuspend, 2, PLAIN), CALL(pause, 0, PLAIN), CALL(restart_syscall, 0, PLAIN),
     CALL(sigaltstack, 2, OUT(FIXED(2, STACK))),
-    CALL(kill, 2, .after = after_kill), CALL(tkill, 2, .after = after_kill),
+    CALL(kill, 2, .before = before_kill, .after = after_kill), CALL(tkill, 2, .after = after_kill),
     CALL(tgkill, 3, .after = after_kill), CALL(pidfd_send_signal, 4, .after = after_kill),
     CALL(rt_sigqueueinfo, 3, .after = after_kill), CALL(rt_tgsigqueueinfo, 4, .after = after_kill),
     CALL(signalfd, 3, PLAIN), CALL(signalfd4, 4, PLAIN),

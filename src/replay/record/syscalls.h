@@ -74,4 +74,4 @@ syscall_hook before_mmap, after_mmap, before_range, after_munmap, before_mprotec
     before_madvise, after_madvise, before_mremap, after_mremap, after_brk, before_shmat,
     after_shmat, after_shmdt;
 /* lives.c */
-syscall_hook before_clone, before_exit, before_exec, after_set_tid_address, after_kill;
+syscall_hook before_clone, before_exit, before_exec, after_set_tid_address, before_kill, after_kill;

@@ -1,8 +1,11 @@
 /* Descriptors of each kind, and calls that the recorder treats in its own way. */
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/ethtool.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <linux/sockios.h>
+#include <net/if.h>
 #include <poll.h>
 #include <pty.h>
 #include <sys/epoll.h>
@@ -227,6 +230,17 @@ static void own_seccomp_filter(void)
     show("now", now_ns());
 }
 
+/* In a network namespace of its own. */
+static void interfaces(void)
+{
+    int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    struct ethtool_value link = { ETHTOOL_GLINK, 7 };
+    struct ifreq request = { .ifr_name = "lo", .ifr_mtu = 2000 };
+    MUST(ioctl(fd, SIOCSIFMTU, &request) == 0);
+    request.ifr_data = (void *)&link;
+    MUST(ioctl(fd, SIOCETHTOOL, &request) == 0 && link.data == 0);
+}
+
 /* The argument is a number, and perhaps its second argument after a comma. */
 static void one_call(void)
 {
@@ -244,4 +258,5 @@ static void old_interrupt(void)
 MAIN(SCENE(pipes), SCENE(buffer_watched_by_thread), SCENE(named_pipe), SCENE(tcp), SCENE(messages),
      SCENE(waiting_for_many), SCENE(terminal), SCENE(ways_to_print), SCENE(bad_buffers),
      SCENE(own_seccomp_filter), SCENE(huge_buffer_watched_by_thread),
-     HELPED_SCENE(huge_buffer_for_datagram), HELPED_SCENE(one_call), HELPED_SCENE(old_interrupt))
+     HELPED_SCENE(huge_buffer_for_datagram), HELPED_SCENE(interfaces), HELPED_SCENE(one_call),
+     HELPED_SCENE(old_interrupt))

@@ -7,6 +7,8 @@
 
 #include "scenes.h"
 
+#define PRCTL_GET_AUXV 0x41555856L
+
 static void clocks(void)
 {
     struct timeval day;
@@ -65,6 +67,17 @@ static void entropy(void)
     show("pid", (uint64_t)getpid());
 }
 
+/* Some runtimes look for the vDSO in the kernel's own copy of the auxiliary vector. */
+static void vdso_asked_of_the_kernel(void)
+{
+    Elf64_auxv_t entries[64] = { 0 };
+    syscall(SYS_prctl, PRCTL_GET_AUXV, entries, sizeof(entries), 0L, 0L);
+    for (const Elf64_auxv_t *entry = entries; entry->a_type != AT_NULL; entry++)
+        if (entry->a_type == AT_SYSINFO_EHDR)
+            MUST(memcmp((const void *)entry->a_un.a_val, ELFMAG, SELFMAG) == 0);
+    show("now", now_ns());
+}
+
 static void layout(void)
 {
     show("stack", (uint64_t)__builtin_frame_address(0));
@@ -97,4 +110,4 @@ static void odd_instructions(void)
 }
 
 MAIN(SCENE(clocks), SCENE(time_stamps), SCENE(random_instructions), SCENE(entropy), SCENE(layout),
-     SCENE(odd_instructions), HELPED_SCENE(features))
+     SCENE(odd_instructions), SCENE(vdso_asked_of_the_kernel), HELPED_SCENE(features))
