@@ -21,6 +21,7 @@ ZSTD = ctypes.CDLL("libzstd.so.1")
 class Item:
     type: int
     body: bytearray
+    is_pooled: bool = False
 
     def word(self, at):
         return struct.unpack_from("<Q", self.body, at)[0]
@@ -62,8 +63,9 @@ def items_of(block, data):
         at += ITEM_HEADER.size
         body = block[at : at + size]
         if kind == POOLED_WRITE:
-            kind, body = WRITE, body[:8] + pooled_bytes(body, data)
-        yield Item(kind, bytearray(body))
+            yield Item(WRITE, bytearray(body[:8] + pooled_bytes(body, data)), is_pooled=True)
+        else:
+            yield Item(kind, bytearray(body))
         at += size + -size % 8
 
 

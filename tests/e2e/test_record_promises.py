@@ -11,6 +11,7 @@ import signal
 import stat
 import struct
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -121,6 +122,25 @@ def test_recording_of_format_1_replays(studio):
     assert replayed.out == (KEPT / "format-1/output").read_text()
 
 
+@pytest.mark.skipif("avx2" not in Path("/proc/cpuinfo").read_text(), reason="it is x86-64-v3")
+def test_wider_recording_of_format_1_replays(studio):
+    replayed = studio.unstir("replay", KEPT / "format-1-threads").clean()
+    assert replayed.out == (KEPT / "format-1-threads/output").read_text()
+
+
+def test_kept_recordings_have_all_that_the_format_describes():
+    manual = (ROOT / "docs/recording-format.md").read_text()
+    types, kinds = set(), set()
+    for path in KEPT.glob("*/events"):
+        items = [item for items in stored.read_blocks(path) for item in items]
+        types |= {stored.POOLED_WRITE if item.is_pooled else item.type for item in items}
+        kinds |= {item.body[0] for item in items if item.type == stored.EVENT}
+    for heading, found in [("Type", types), ("Kind", kinds)]:
+        tables = "".join(re.findall(rf"(?s)\| {heading} \|.*?\n\n", manual))
+        cells = re.findall(r"(?m)^\| (\d[\dx, ]*) \|", tables)
+        assert found == {int(number, 0) for cell in cells for number in cell.split(",")}
+
+
 def test_later_format_is_refused(studio):
     studio.record("true").clean()
     data = studio.log.read_bytes()
@@ -207,6 +227,12 @@ def test_max_size(studio):
     assert "cut short" in recorded.err
     assert 3 << 20 < studio.log.stat().st_size <= 5 << 20
     replays_a_part_of(studio, recorded.out)
+
+
+@both_ways_of_logging
+def test_reading_the_recording_itself_comes_to_an_end(studio, logging):
+    command = ["sh", "-c", 'head -c 3M /dev/urandom >/dev/null; cksum "$0"', studio.log]
+    studio.round_trip(*command, flags=["--max-size", "50M", *logging]).clean()
 
 
 def test_write_fails_within_a_block(studio):
