@@ -49,6 +49,15 @@ def test_scene_in_namespaces_of_its_own(studio, program, scene):
     assert studio.round_trip(*sandbox, PROGRAMS / program, scene, flags=["--checksum"]).out
 
 
+def test_chain_of_forks_starves_nobody(studio):
+    assert int(studio.round_trip(PROGRAMS / "family", "chain_of_forks").out.split()[1], 16) < 50
+
+
+@pytest.mark.parametrize("scene", ["alarm_each_microsecond", "posix_timer_each_microsecond"])
+def test_timer_that_is_faster_than_the_recorder(studio, scene):
+    assert studio.round_trip(PROGRAMS / "interrupts", scene).out
+
+
 def test_only_one_way_logs_in_the_process(studio):
     def count_in_process():
         return len(re.findall(r"\* clock_gettime", studio.dump()))

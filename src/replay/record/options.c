@@ -20,6 +20,7 @@
 
 #define INT sizeof(int)
 #define LONG sizeof(long)
+#define FCNTL_GETOWNER_UIDS 17
 #define PRCTL_GET_MDWE 66
 #define PRCTL_GET_MEMORY_MERGE 68
 #define PRCTL_FUTEX_HASH 78
@@ -64,6 +65,7 @@ void before_fcntl(struct recorder *recorder, struct thread *thread)
         { ONLY(F_GET_RW_HINT), 2, LONG },
         { F_DUPFD, F_SETOWN_EX },
         { F_OFD_SETLK, F_OFD_SETLKW },
+        { ONLY(FCNTL_GETOWNER_UIDS), 2, 2 * INT },
         { F_SETLEASE, F_SET_RW_HINT },
     };
     APPLY(recorder, thread, 1, rows);

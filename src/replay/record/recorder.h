@@ -44,6 +44,8 @@ struct thread {
         POSTPONED
     } postponement;
     siginfo_t postponed;
+    bool is_starved;  /* the timer fires again sooner than we can resume the thread */
+    bool is_shielded; /* so its signal is blocked for this stride */
     struct {
         uint64_t ticks, pc, count;
     } returned_to; /* by its last sigreturn */
@@ -64,7 +66,7 @@ struct recorder {
     pid_t newborn; /* a child that stopped before its parent told of it */
     int newborn_status;
     size_t next_thread;
-    uint64_t turn, random;
+    uint64_t turn, round_ends_at, random;
     int64_t slice; /* ticks left of this turn */
     /* In chaos, the turn then goes on for so many stores, and ends just before or after one. */
     unsigned extra_stores;
@@ -118,6 +120,9 @@ void turn_run(struct recorder *recorder, struct thread *thread);
 bool signals_take(struct recorder *recorder, struct thread *thread, int status, int *passed);
 /* Delivers a held signal. Both may leave in *passed one for the thread's next resume. */
 void signals_deliver_held(struct recorder *recorder, struct thread *thread, int *passed);
+/* Around a stride. Nothing may look at the thread's mask between the two. */
+void signals_shield(struct thread *thread);
+void signals_unshield(struct thread *thread);
 /* Sends the postponed signal again, once the thread has had a stride. */
 void signals_end_postponement(struct thread *thread);
 void signals_stop_thread(struct recorder *recorder, struct thread *thread, int status);

@@ -10,6 +10,7 @@
 
 #define SLICE_TICKS 400000
 #define LONE_SLICE_TICKS 8000000
+#define NEWBORNS_PER_ROUND 16
 #define CHAOS_SLICE_BITS 20
 #define CHAOS_STORE_BITS 5
 #define CHAOS_REST_BITS 8
@@ -157,9 +158,14 @@ static void sweep(struct recorder *recorder)
 static struct thread *pick_in_order(struct recorder *recorder)
 {
     size_t count = recorder->threads.count;
+    /* Newborns join at the end, so a chain of forks could keep a round going for ever. */
+    if (recorder->turn >= recorder->round_ends_at)
+        recorder->next_thread = count;
     for (size_t i = 0; i < count; i++) {
         size_t index = (recorder->next_thread + i) % count;
         if (can_run(recorder, recorder->threads.items[index])) {
+            if (index < recorder->next_thread)
+                recorder->round_ends_at = recorder->turn + count + NEWBORNS_PER_ROUND;
             recorder->next_thread = index + 1;
             return recorder->threads.items[index];
         }

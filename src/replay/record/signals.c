@@ -76,6 +76,7 @@ static bool postpones(struct thread *thread, const siginfo_t *info)
                          info->si_timerid == thread->postponed.si_timerid;
     if (!is_from_timer(info) || (thread->postponement && !is_same_timer))
         return false;
+    thread->is_starved = thread->postponement;
     /* Two from one timer count as one, as they do in the kernel. */
     thread->postponement = NOT_POSTPONED;
     if (thread->task.ticks != thread->returned_to.ticks ||
@@ -84,6 +85,24 @@ static bool postpones(struct thread *thread, const siginfo_t *info)
     thread->postponement = JUST_POSTPONED;
     thread->postponed = *info;
     return true;
+}
+
+void signals_shield(struct thread *thread)
+{
+    if (!thread->postponement || !thread->is_starved || thread->held_count)
+        return;
+    uint64_t mask = tracee_get_mask(thread->task.host),
+             bit = SIGNAL_BIT(thread->postponed.si_signo);
+    thread->is_shielded = !(mask & bit);
+    tracee_set_mask(thread->task.host, mask | bit);
+}
+
+void signals_unshield(struct thread *thread)
+{
+    pid_t tid = thread->task.host;
+    if (thread->is_shielded)
+        tracee_set_mask(tid, tracee_get_mask(tid) & ~SIGNAL_BIT(thread->postponed.si_signo));
+    thread->is_shielded = false;
 }
 
 void signals_end_postponement(struct thread *thread)

@@ -29,8 +29,10 @@ static enum stop_kind await_stop(struct recorder *recorder, struct thread *threa
         schedule_await_running(recorder, thread);
         int status = take_status(thread);
         enum stop_kind kind = task_interpret(&thread->task, status, &err);
-        if (kind == STOP_NONE ||
-            (kind == STOP_INTERRUPTED && signals_take(recorder, thread, status, signal)))
+        if (kind == STOP_NONE)
+            continue;
+        signals_unshield(thread);
+        if (kind == STOP_INTERRUPTED && signals_take(recorder, thread, status, signal))
             continue;
         journal_drain(recorder, thread);
         if (kind == STOP_FAILED) {
@@ -93,6 +95,7 @@ static int run_stride(struct recorder *recorder, struct thread *thread, int sign
     struct task *task = &thread->task;
     struct stride stride = next_stride(recorder, thread, signal);
     uint64_t ticks_before = task->ticks;
+    signals_shield(thread);
     bool has_resumed = task_resume(task, &stride);
     thread->has_moved = true;
     if (thread->postponement)

@@ -126,6 +126,21 @@ static void robust_mutex_across_exec(void)
     abandon_mutex(true);
 }
 
+/* Each child forks the next, until their ancestor has had a turn. */
+static void chain_of_forks(void)
+{
+    volatile uint64_t *words = map(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, -1);
+    if (!fork()) {
+        while (!words[1] && ++words[0] < 300 && !fork())
+            continue;
+        _exit(0);
+    }
+    while (!words[0])
+        continue;
+    words[1] = 1;
+    show("forks", words[0]);
+}
+
 static void greet(void)
 {
     show("pid", (uint64_t)getpid());
@@ -315,7 +330,8 @@ static void file_locks(void)
 }
 
 MAIN(SCENE(racing_threads), SCENE(spinning_threads), SCENE(futexes), SCENE(priority_inheritance),
-     SCENE(robust_mutex), SCENE(robust_mutex_across_exec), SCENE(forks), SCENE(vforks),
-     SCENE(clone_three), SCENE(exec_from_thread), SCENE(exit_among_threads),
-     SCENE(leader_exits_first), SCENE(shared_memory), SCENE(stopped_and_killed_child),
-     SCENE(orphan), SCENE(file_locks), HELPED_SCENE(greet), HELPED_SCENE(child_killed_from_outside))
+     SCENE(robust_mutex), HELPED_SCENE(chain_of_forks), SCENE(robust_mutex_across_exec),
+     SCENE(forks), SCENE(vforks), SCENE(clone_three), SCENE(exec_from_thread),
+     SCENE(exit_among_threads), SCENE(leader_exits_first), SCENE(shared_memory),
+     SCENE(stopped_and_killed_child), SCENE(orphan), SCENE(file_locks), HELPED_SCENE(greet),
+     HELPED_SCENE(child_killed_from_outside))

@@ -57,6 +57,27 @@ static void timer(void)
     show("trail", trail);
 }
 
+static void alarm_each_microsecond(void)
+{
+    handle(SIGALRM, note, 0);
+    alarm_every(1);
+    churn(20000);
+    alarm_every(0);
+    show("trail", trail);
+}
+
+static void posix_timer_each_microsecond(void)
+{
+    timer_t id;
+    struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN };
+    handle(SIGRTMIN, note, 0);
+    MUST(timer_create(CLOCK_MONOTONIC, &event, &id) == 0);
+    MUST(timer_settime(id, 0, &(struct itimerspec){ { 0, 1000 }, { 0, 1000 } }, NULL) == 0);
+    churn(20000);
+    MUST(timer_delete(id) == 0);
+    show("trail", trail);
+}
+
 static void profiling_timer(void)
 {
     handle(SIGPROF, note, 0);
@@ -285,4 +306,5 @@ static void spin(void)
 MAIN(SCENE(timer), SCENE(profiling_timer), SCENE(timer_among_calls), SCENE(restarted_call),
      SCENE(interrupted_call), SCENE(ignored_signal_in_sleep), SCENE(suspension), SCENE(within_rep),
      SCENE(fault_within_rep), SCENE(faults), SCENE(stack_overflow), SCENE(between_threads),
+     HELPED_SCENE(alarm_each_microsecond), HELPED_SCENE(posix_timer_each_microsecond),
      HELPED_SCENE(crash), HELPED_SCENE(crash_without_stack), HELPED_SCENE(spin))
