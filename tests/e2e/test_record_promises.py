@@ -308,6 +308,11 @@ def test_what_is_not_supported_stops_the_recording(studio, command, reason):
     assert refused(studio.replay(), f"was stopped after event .*{reason}").out == recorded.out
 
 
+def test_ioctl_that_sqlite_tries_on_any_file(studio):
+    recorded = studio.round_trip(PROGRAMS / "channels", "one_call", "16,0x8004f50c")
+    assert recorded.out.endswith(f"errno {errno.ENOTTY:x}\n")
+
+
 def test_every_system_call_of_the_headers_is_in_the_table(studio):
     macros = studio.run("cpp", "-dM", feed=b"#include <asm/unistd.h>").out
     numbers = [int(number) for number in re.findall(r"__NR_\w+ (\d+)", macros)]

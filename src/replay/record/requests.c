@@ -30,6 +30,7 @@
 #define IFREQ sizeof(struct ifreq)
 #define TIME 16
 #define MTIOCGET_REQUEST 0x80306d02
+#define F2FS_FEATURES_REQUEST 0x8004f50c /* SQLite may ask this of any file */
 #define WIRELESS_NAME_REQUEST 0x8b01
 #define WIRELESS_REQUEST_SIZE 32
 
@@ -65,6 +66,7 @@ static const struct request {
     { BLKRAGET, LONG }, { BLKGETDISKSEQ, LONG }, { BLKGETZONESZ, INT }, { BLKFLSBUF }, { FIBMAP, INT },
     { HDIO_GETGEO, sizeof(struct hd_geometry) }, { FDGETPRM, sizeof(struct floppy_struct) },
     { FDFLUSH }, { CDROM_GET_CAPABILITY }, { CDROM_DRIVE_STATUS }, { RNDGETENTCNT, INT },
+    { F2FS_FEATURES_REQUEST, INT },
     /* Namespaces. */
     { NS_GET_USERNS }, { NS_GET_PARENT }, { NS_GET_NSTYPE }, { NS_GET_OWNER_UID, INT }, { SIOCGSKNS },
     /* Sockets and interfaces. */
