@@ -371,6 +371,13 @@ def test_writable_mapping_that_an_outsider_joins(studio, shared_word):
     assert refused(studio.replay(), "outside the recording").out == "word 0\n"
 
 
+def test_segment_that_an_outsider_visits(studio):
+    with studio.start_recording(PROGRAMS / "mappings", "watch_segment") as recorder:
+        segment = recorder.read_line().split()[1]
+        studio.run(PROGRAMS / "mappings", "visit_segment", segment).clean()
+        refused(recorder.finish(), r"System V segment \d+ is shared with pid \d+, outside")
+
+
 def test_write_through_a_mapping_reaches_the_file(studio, shared_word):
     studio.record(PROGRAMS / "mappings", "write_and_exit", "shared").clean()
     assert shared_word.read(2) == b"x\0"

@@ -230,7 +230,7 @@ bool files_map_segment(struct recorder *recorder, struct thread *thread, int seg
         char name[48];
         (void)snprintf(name, sizeof(name), "System V segment %d", segment);
         file = add_file(recorder, FILE_SEGMENT, -1, &status, name);
-        file->is_mapped = file->is_recent = true;
+        file->is_mapped = file->is_recent = file->is_shared = true;
         for (uint64_t at = 0; at < map->size; at += PAGE_BYTES) {
             uint8_t page[PAGE_BYTES];
             struct file_place place = { file->id, at };

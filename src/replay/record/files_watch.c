@@ -57,9 +57,9 @@ static void check_segment(struct recorder *recorder, const struct thread *thread
                           const struct file *file)
 {
     struct shmid_ds description;
-    /* Processes on their way out are still counted, so only the last to attach is telling. */
+    /* Processes on their way out are still counted, so only the last to come or go is telling. */
     if (shmctl((int)file->status.st_ino, IPC_STAT, &description) == 0 &&
-        !is_recorded(recorder, description.shm_lpid) && tracee_state(description.shm_lpid) == 'S')
+        description.shm_lpid != getpid() && !was_ever_recorded(recorder, description.shm_lpid))
         recorder_stop(recorder, thread, "%s is shared with pid %d, outside the recording",
                       file->path, description.shm_lpid);
 }

@@ -13,7 +13,13 @@ struct thread *thread_add(struct recorder *recorder, pid_t tid, pid_t process)
     thread->task.host = tid;
     thread->process = process;
     VEC_PUSH(&recorder->arena, &recorder->threads, thread);
+    recorder->processes_seen[process % PID_LIMIT / 8] |= (uint8_t)(1U << process % 8);
     return thread;
+}
+
+bool was_ever_recorded(const struct recorder *recorder, pid_t process)
+{
+    return recorder->processes_seen[process % PID_LIMIT / 8] >> process % 8 & 1;
 }
 
 void thread_free(struct thread *thread)

@@ -142,9 +142,12 @@ static bool start(struct recorder *recorder, struct record_outcome *outcome)
 bool record_run(const struct record_options *options, int fd, struct record_outcome *outcome,
                 struct error *err)
 {
-    struct recorder recorder = {
-        .options = options, .files = files_new(), .random = options->seed, .err = err
-    };
+    AUTO_FREE uint8_t *processes_seen = must_calloc(PID_LIMIT / 8, 1);
+    struct recorder recorder = { .options = options,
+                                 .processes_seen = processes_seen,
+                                 .files = files_new(),
+                                 .random = options->seed,
+                                 .err = err };
     *outcome = (struct record_outcome){ 0 };
     recorder.has_failed = !start(&recorder, outcome);
     if (recorder.has_failed) {

@@ -11,6 +11,7 @@
 #include "replay/record/record.h"
 
 #define HELD_SIGNAL_LIMIT 8
+#define PID_LIMIT (1 << 22)
 
 enum thread_state {
     THREAD_READY,
@@ -58,8 +59,9 @@ struct recorder {
     struct cache *cache;
     struct surroundings surroundings;
     VEC(struct thread *) threads;
-    struct thread *writer;  /* the thread that is writing to our standard output or error */
-    struct thread *execing; /* the thread that is inside execve() */
+    struct thread *writer;   /* the thread that is writing to our standard output or error */
+    struct thread *execing;  /* the thread that is inside execve() */
+    uint8_t *processes_seen; /* a bit for each pid */
     pid_t root;
     bool root_has_ended;
     int root_status;
@@ -129,6 +131,7 @@ void signals_stop_thread(struct recorder *recorder, struct thread *thread, int s
 
 /* lives.c */
 struct thread *thread_add(struct recorder *recorder, pid_t tid, pid_t process);
+bool was_ever_recorded(const struct recorder *recorder, pid_t process);
 void thread_free(struct thread *thread);
 void thread_spawned(struct recorder *recorder, struct thread *parent);
 /* Takes a status for which stop_is_final() holds. */

@@ -1,6 +1,7 @@
 /* The address space, mapped files, and code that is made at run time. */
 #include <fcntl.h>
 #include <setjmp.h>
+#include <sys/shm.h>
 
 #include "scenes.h"
 
@@ -200,6 +201,21 @@ static void poll_read_only(void)
     show("spins", spins);
 }
 
+static void watch_segment(void)
+{
+    int segment = shmget(IPC_PRIVATE, PAGE, 0600);
+    volatile uint64_t *word = shmat(segment, NULL, 0);
+    MUST(shmctl(segment, IPC_RMID, NULL) == 0);
+    show("segment", (uint64_t)segment);
+    await_input();
+    show("word", *word);
+}
+
+static void visit_segment(void)
+{
+    *(char *)shmat((int)strtol(argument, NULL, 16), NULL, 0) = 'x';
+}
+
 static void write_and_exit(void)
 {
     *(char *)map(PAGE, READ_WRITE, MAP_SHARED, open(argument, O_RDWR)) = 'x';
@@ -214,4 +230,4 @@ MAIN(SCENE(anonymous), SCENE(mapped_file), SCENE(past_end_of_file), SCENE(changi
      SCENE(code_that_changes_itself), SCENE(code_patched_by_thread), SCENE(patched_text),
      SCENE(private_pages_cut_off), SCENE(advice_that_fails_halfway), HELPED_SCENE(watch_read_only),
      HELPED_SCENE(watch_writable), HELPED_SCENE(poll_read_only), HELPED_SCENE(write_and_exit),
-     HELPED_SCENE(map_reserved_range))
+     HELPED_SCENE(watch_segment), HELPED_SCENE(visit_segment), HELPED_SCENE(map_reserved_range))
