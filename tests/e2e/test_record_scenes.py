@@ -12,7 +12,7 @@ from recording import PROGRAMS, both_ways_of_logging, scenes_of
 pytestmark = pytest.mark.unprivileged
 
 SCENES = scenes_of("sources", "sources_static", "interrupts", "family", "mappings", "channels")
-IN_GUEST_TOO = {"clocks", "timer", "faults", "forks", "futexes", "mapped_file"}
+IN_GUEST_TOO = {"timer", "faults", "forks", "futexes", "mapped_file"}
 CASES = [
     pytest.param(program, scene, marks=[pytest.mark.guest] * (scene in IN_GUEST_TOO))
     for program, scene in SCENES
@@ -56,6 +56,12 @@ def test_chain_of_forks_starves_nobody(studio):
 @pytest.mark.parametrize("scene", ["alarm_each_microsecond", "posix_timer_each_microsecond"])
 def test_timer_that_is_faster_than_the_recorder(studio, scene):
     assert studio.round_trip(PROGRAMS / "interrupts", scene).out
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("program", ["sources", "sources_static"])
+def test_clocks_of_the_vdso_replay(studio, program):
+    assert studio.round_trip(PROGRAMS / program, "clocks").out
 
 
 def test_only_one_way_logs_in_the_process(studio):
