@@ -31,7 +31,8 @@ def segments(pcap: Path, tunnel_size: int) -> Iterator[tuple[int, int]]:
 def sightings(pcap: Path, side: str, sequence: int) -> str:
     seen = list(segments(pcap, OVERHEAD if side == "network" else 0))
     sizes = [size for start, size in seen if (sequence - start) % 2**32 < size]
-    return f"{len(sizes)} of {len(seen):,} packets" + f", with {sizes} bytes" * bool(sizes)
+    lengths = " or ".join(map(str, sorted(set(sizes))))
+    return f"{len(sizes)} of {len(seen):,} packets" + f", with {lengths} bytes" * bool(sizes)
 
 
 def describe_captured_stall(conditions: Conditions, directory: Path) -> str:
