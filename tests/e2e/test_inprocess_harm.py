@@ -23,6 +23,8 @@ from harness import (
 )
 
 ATTACHMENTS = int(os.environ.get("ATTACHMENTS", 3 if IN_GUEST else 30))
+# Sixteen spinning threads would leave an emulated dtrace an eighth of a CPU to start on.
+BUSY_PROGRAM = (*(("nice", "-n", 10) if IN_GUEST else ()), "fragile", "busy")
 
 # Takes most of the paths that a clause has: system calls, tables, stacks, the clock and an error.
 BUSY_CLAUSE = """{
@@ -111,7 +113,7 @@ def test_attaching_again_and_again_to_a_busy_program():
     script = f"""{COUNT_WORK} pid$target:libc:malloc:entry, pid$target:libc:free:return
         {{ @blocks = count(); }} pid$target::work:return {{ seen = 1; }}
         tick-2ms /seen/ {{ exit(0); }}"""
-    with Process("fragile", "busy") as program:
+    with Process(*BUSY_PROGRAM) as program:
         program.read_line()
         before = code_and_layout(program.pid)
         for _ in range(ATTACHMENTS):
@@ -122,7 +124,7 @@ def test_attaching_again_and_again_to_a_busy_program():
 
 @pytest.mark.guest
 def test_killed_tracer_leaves_a_sound_program_for_the_next():
-    with Process("fragile", "busy") as program:
+    with Process(*BUSY_PROGRAM) as program:
         program.read_line()
         before = code_and_layout(program.pid)
         for _ in range(3):
