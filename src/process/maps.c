@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 
+#define LINKS_WITH_ONE_THREAD 3 /* of /proc/PID/task: two, and one for each thread */
 #define MAX_MAPS_SIZE (256 * MIB)
 #define DELETED_SUFFIX " (deleted)"
 #define PROC_PATH_SIZE 96
@@ -69,12 +70,16 @@ static bool has_no_memory(pid_t thread)
     return readlink(path, &first, 1) < 0 && errno == ENOENT;
 }
 
-pid_t maps_living_thread(pid_t pid)
+/* A thread that has memory; 0 for a kernel thread or a zombie, and `pid` if there is no telling. */
+static pid_t thread_with_memory(pid_t pid)
 {
     if (!has_no_memory(pid))
         return pid;
     char path[PROC_PATH_SIZE];
+    struct stat status;
     (void)snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    if (stat(path, &status) == 0 && status.st_nlink == LINKS_WITH_ONE_THREAD)
+        return 0;
     DIR *threads = opendir(path);
     if (!threads)
         return pid;
@@ -88,9 +93,19 @@ pid_t maps_living_thread(pid_t pid)
     return found;
 }
 
+pid_t maps_living_thread(pid_t pid)
+{
+    pid_t thread = thread_with_memory(pid);
+    return thread ? thread : pid;
+}
+
 bool maps_read(struct arena *arena, pid_t pid, struct mappings *mappings, struct error *err)
 {
-    const char *path = arena_printf(arena, "/proc/%d/maps", maps_living_thread(pid));
+    pid_t thread = thread_with_memory(pid);
+    *mappings = (struct mappings){ 0 };
+    if (!thread)
+        return true;
+    const char *path = arena_printf(arena, "/proc/%d/maps", thread);
     struct file_contents contents;
     if (!file_read(arena, path, MAX_MAPS_SIZE, &contents, err))
         return false;

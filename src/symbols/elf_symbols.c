@@ -3,6 +3,8 @@
 #include <gelf.h>
 #include <string.h>
 
+#define RADIX_BITS 11
+#define RADIX (1U << RADIX_BITS)
 #define VERSION_IS_HIDDEN 0x8000
 /* How far to look back for a symbol that holds smaller ones. */
 #define MAX_NESTED_SYMBOLS 16
@@ -72,16 +74,50 @@ static void add_table(struct elf_file *file, const struct elf_file *source, uint
             return (left) < (right) ? -1 : 1; \
     } while (0)
 
-static int by_address_then_fame(const void *left, const void *right)
+static int by_fame(const void *left, const void *right)
 {
     const struct elf_symbol *a = left, *b = right;
-    ORDER_BY(a->address, b->address);
     ORDER_BY(a->size == 0, b->size == 0);
     ORDER_BY(a->is_local, b->is_local);
     ORDER_BY(a->is_old_version, b->is_old_version);
     ORDER_BY(strspn(a->name, "_"), strspn(b->name, "_"));
     ORDER_BY(strlen(a->name), strlen(b->name));
     return strcmp(a->name, b->name);
+}
+
+/* A radix sort: a trace waits for this once for each library, and qsort() is much slower. */
+static void sort_by_address(struct elf_symbols *all)
+{
+    uint64_t varying = 0;
+    VEC_EACH (symbol, all)
+        varying |= symbol->address ^ all->items[0].address;
+    struct elf_symbol *spare = must_calloc(all->count, sizeof(*spare));
+    struct elf_symbol *from = all->items, *to = spare;
+    for (unsigned shift = 0; shift < 64 && varying >> shift; shift += RADIX_BITS) {
+        size_t starts[RADIX + 1] = { 0 };
+        for (size_t i = 0; i < all->count; i++)
+            starts[(from[i].address >> shift) % RADIX + 1]++;
+        for (size_t digit = 1; digit < RADIX; digit++)
+            starts[digit] += starts[digit - 1];
+        for (size_t i = 0; i < all->count; i++)
+            to[starts[(from[i].address >> shift) % RADIX]++] = from[i];
+        struct elf_symbol *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    if (from == spare)
+        memcpy(all->items, spare, all->count * sizeof(*spare));
+    free(spare);
+}
+
+static void sort_aliases(struct elf_symbols *all)
+{
+    for (size_t start = 0, end = 0; start < all->count; start = end) {
+        while (end < all->count && all->items[end].address == all->items[start].address)
+            end++;
+        if (end - start > 1)
+            qsort(all->items + start, end - start, sizeof(all->items[0]), by_fame);
+    }
 }
 
 static bool is_repeat(const struct elf_symbols *kept, const struct elf_symbol *symbol)
@@ -106,7 +142,8 @@ const struct elf_symbols *elf_symbols_of(struct elf_file *file)
     if (all->count == 0)
         return all;
 
-    qsort(all->items, all->count, sizeof(all->items[0]), by_address_then_fame);
+    sort_by_address(all);
+    sort_aliases(all);
     size_t count = all->count;
     all->count = 0;
     for (size_t i = 0; i < count; i++)
