@@ -133,8 +133,11 @@ WORKS = [
 
 
 def replay_beside_profiler() -> float:
+    """Timed from inside perf, which takes a second of its own to finish."""
+    profiler = ["perf", "record", "-q", "-N", "-o", str(place("perf.data")), "--"]
     PYTHON.record()
-    return PYTHON.replay("perf", "record", "-q", "-N", "-o", str(place("perf.data")), "--")
+    PYTHON.replay(*profiler, "/usr/bin/time", "-f", "%e", "-o", str(place("elapsed")))
+    return 1000 * float(place("elapsed").read_text())
 
 
 def peak_mib(replays: bool, rounds: int) -> Sampler:
