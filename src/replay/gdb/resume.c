@@ -196,6 +196,7 @@ static void resume(struct server *server, struct order order)
         if (order.steps && halt.kind == HALT_BEGINNING)
             say_why_no_step_back(server, thread);
         report(server, halt, &err);
+        checkpoints_trim(&server->timeline->checkpoints);
     }
 }
 

@@ -19,6 +19,7 @@ void checkpoints_note_move(struct checkpoints *all, uint64_t elapsed_ns)
 {
     struct instant now = replay_instant(all->replayer);
     all->since_ns += elapsed_ns;
+    all->unmeasured_ns += elapsed_ns;
     for (; all->passed < all->count && instant_compare(all->items[all->passed].instant, now) <= 0;
          all->passed++)
         all->since_ns = 0;
@@ -73,26 +74,39 @@ uint64_t checkpoints_bytes(struct checkpoints *all, bool is_exact)
     return sum;
 }
 
-static bool are_too_many(struct checkpoints *all)
+static bool hold_too_much(struct checkpoints *all)
+{
+    uint64_t start_ns = monotonic_ns(), bytes = checkpoints_bytes(all, true);
+    all->measuring_ns = monotonic_ns() - start_ns;
+    all->unmeasured_ns = 0;
+    return bytes > all->budget_bytes;
+}
+
+static bool are_too_many(const struct checkpoints *all)
 {
     double processes = 0;
     for (size_t i = 0; i < all->count; i++)
         processes += all->items[i].cost.processes;
-    return all->count > CHECKPOINT_LIMIT || (all->count > 2 && processes > PROCESS_LIMIT) ||
-           (checkpoints_bytes(all, false) > all->budget_bytes &&
-            checkpoints_bytes(all, true) > all->budget_bytes);
+    return all->count > CHECKPOINT_LIMIT || (all->count > 2 && processes > PROCESS_LIMIT);
 }
 
-/* False if even the newest had to go. */
-static bool thin_out(struct checkpoints *all)
+/* False if even the newest had to go. Each that goes leaves its shared pages to the others. */
+static bool thin_out(struct checkpoints *all, bool measures)
 {
-    while (all->count > 1 && are_too_many(all)) {
+    while (all->count > 1 && (are_too_many(all) || (measures && hold_too_much(all)))) {
         size_t newest = all->passed - 1, index = least_useful(all, newest);
         drop(all, index);
         if (index == newest)
             return false;
     }
     return true;
+}
+
+void checkpoints_trim(struct checkpoints *all)
+{
+    /* Costs are upper bounds until first measured. Measuring may take as long as replaying did. */
+    if (all->measuring_ns && all->unmeasured_ns >= all->measuring_ns)
+        thin_out(all, true);
 }
 
 static uint64_t clock_now(const struct checkpoints *all)
@@ -121,7 +135,7 @@ bool checkpoints_take(struct checkpoints *all, struct error *err)
         all->items[all->passed++] = taken;
     }
     /* One that was preempted says little of the next. One that was wasted puts the next off. */
-    if (taken.snapshot && thin_out(all))
+    if (taken.snapshot && thin_out(all, checkpoints_bytes(all, false) > all->budget_bytes))
         all->taking_ns = MIN(taking_ns, 2 * all->taking_ns + NEAR_NS);
     else
         all->taking_ns = MIN(2 * MAX(all->taking_ns, taking_ns), NS_PER_S);

@@ -20,14 +20,17 @@ struct checkpoint {
 struct checkpoints {
     struct replayer *replayer;
     uint64_t budget_bytes;
-    uint64_t since_ns;    /* spent replaying since the latest that is not after now */
-    uint64_t taking_ns;   /* what it costs to take one */
-    size_t count, passed; /* the first `passed` are not after now */
+    uint64_t since_ns;  /* spent replaying since the latest that is not after now */
+    uint64_t taking_ns; /* what it costs to take one */
+    uint64_t measuring_ns, unmeasured_ns; /* the last exact count's cost, and replay time since */
+    size_t count, passed;                 /* the first `passed` are not after now */
     struct checkpoint items[CHECKPOINT_LIMIT + 1]; /* in order; the first is the start, and stays */
 };
 
 /* Takes one now, unless there is one. Only the first must succeed, so only then does it fail. */
 bool checkpoints_take(struct checkpoints *all, struct error *err);
+/* Keeps to the budget at a halt: they come to hold more as the program rewrites shared pages. */
+void checkpoints_trim(struct checkpoints *all);
 void checkpoints_free(struct checkpoints *all);
 
 /* The replay has moved forwards, which took that long. */
@@ -39,5 +42,5 @@ bool checkpoints_are_due(const struct checkpoints *all, bool is_wanted);
 size_t checkpoints_find(const struct checkpoints *all, struct instant instant, bool may_equal);
 bool checkpoints_restore(struct checkpoints *all, size_t index, struct error *err);
 
-/* Without `is_exact`, an upper bound. */
+/* Without `is_exact`, from the last count of each, or an upper bound if it has had none. */
 uint64_t checkpoints_bytes(struct checkpoints *all, bool is_exact);
