@@ -92,6 +92,8 @@ def sweep_udp(lab, version, sizes, limit, has_offloads):
         data = os.urandom(size - IP_HEADER[version] - 8)
         for count in (1, 2) if has_offloads else (1,):
             sender.setsockopt(socket.IPPROTO_UDP, UDP_SEGMENT, len(data) if count > 1 else 0)
+            # The kernel queues an error before it flags it, so the flag can outlast our reading.
+            sender.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
             sender.send(data * count)
             for _ in range(count):
                 if size <= limit:
