@@ -65,21 +65,22 @@ static size_t least_useful(const struct checkpoints *all, size_t newest)
 
 uint64_t checkpoints_bytes(struct checkpoints *all, bool is_exact)
 {
-    uint64_t sum = store_saved_bytes(all->replayer->store);
+    uint64_t start_ns = monotonic_ns(), sum = store_saved_bytes(all->replayer->store);
     for (struct checkpoint *each = all->items; each < all->items + all->count; each++) {
         if (is_exact)
             each->cost = snapshot_cost(each->snapshot, true);
         sum += each->cost.bytes;
     }
+    if (is_exact) {
+        all->measuring_ns = monotonic_ns() - start_ns;
+        all->unmeasured_ns = 0;
+    }
     return sum;
 }
 
-static bool hold_too_much(struct checkpoints *all)
+static bool hold_too_much(struct checkpoints *all, bool is_exact)
 {
-    uint64_t start_ns = monotonic_ns(), bytes = checkpoints_bytes(all, true);
-    all->measuring_ns = monotonic_ns() - start_ns;
-    all->unmeasured_ns = 0;
-    return bytes > all->budget_bytes;
+    return checkpoints_bytes(all, is_exact) > all->budget_bytes;
 }
 
 static bool are_too_many(const struct checkpoints *all)
@@ -93,7 +94,7 @@ static bool are_too_many(const struct checkpoints *all)
 /* False if even the newest had to go. Each that goes leaves its shared pages to the others. */
 static bool thin_out(struct checkpoints *all, bool measures)
 {
-    while (all->count > 1 && (are_too_many(all) || (measures && hold_too_much(all)))) {
+    while (all->count > 1 && (are_too_many(all) || (measures && hold_too_much(all, true)))) {
         size_t newest = all->passed - 1, index = least_useful(all, newest);
         drop(all, index);
         if (index == newest)
@@ -104,7 +105,7 @@ static bool thin_out(struct checkpoints *all, bool measures)
 
 void checkpoints_trim(struct checkpoints *all)
 {
-    /* Costs are upper bounds until first measured. Measuring may take as long as replaying did. */
+    /* Costs are upper bounds until first measured. Then measure no longer than we replay. */
     if (all->measuring_ns && all->unmeasured_ns >= all->measuring_ns)
         thin_out(all, true);
 }
@@ -135,7 +136,7 @@ bool checkpoints_take(struct checkpoints *all, struct error *err)
         all->items[all->passed++] = taken;
     }
     /* One that was preempted says little of the next. One that was wasted puts the next off. */
-    if (taken.snapshot && thin_out(all, checkpoints_bytes(all, false) > all->budget_bytes))
+    if (taken.snapshot && thin_out(all, hold_too_much(all, false)))
         all->taking_ns = MIN(taking_ns, 2 * all->taking_ns + NEAR_NS);
     else
         all->taking_ns = MIN(2 * MAX(all->taking_ns, taking_ns), NS_PER_S);
