@@ -47,6 +47,11 @@ class Result:
         usual = [NOTICE, UNPATCHABLE] if Process.way == "powerless" else [NOTICE]
         return [line for line in self.err.splitlines() if not any(u.match(line) for u in usual)]
 
+    @property
+    def complaints_but_nesting(self):
+        """For probes that interrupts reach too, where anyone's event can be skipped and counted."""
+        return [line for line in self.complaints if "recursion drop" not in line]
+
     def succeeded(self):
         assert self.status == 0, self.err
         return self

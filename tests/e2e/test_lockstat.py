@@ -38,7 +38,7 @@ def events(scene, clauses, count=COUNT):
         }}"""
     result = dtrace("-qn", program + clauses, "-c", f"locks {scene} {count}").succeeded()
     # An interrupt may take some other lock while a probe runs, and is then skipped and counted.
-    assert [line for line in result.complaints if "recursion drop" not in line] == []
+    assert result.complaints_but_nesting == []
     lines = result.out.strip().splitlines()
     return [[int(word) if word.isdigit() else word for word in line.split()] for line in lines]
 

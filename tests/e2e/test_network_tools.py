@@ -22,7 +22,9 @@ def tool(name, rows):
     with Process(DTRACE, "-s", ROOT / "tools" / f"{name}.d", WATCHED) as tracer:
         assert tracer.read_line().split()[:2] == ["PID", "COMMAND"]
         yield
-        rows += (line.split() for line in tracer.stop().clean().out.splitlines() if line)
+        result = tracer.stop().succeeded()
+    assert result.complaints_but_nesting == []
+    rows += (line.split() for line in result.out.splitlines() if line)
 
 
 def row(local, local_port, remote, remote_port):
@@ -69,11 +71,12 @@ def test_tcpaccept():
         connect(*servers[0])
         local = sockets.enter_context(socket.create_server("\0local", family=socket.AF_UNIX))
         sockets.enter_context(socket.socket(socket.AF_UNIX)).connect("\0local")
+        # All stay open: a FIN's delayed ACK would change states from a timer, amid the probes.
         with tool("tcpaccept", rows):
-            local.accept()[0].close()
-            servers[0][1].accept()[0].close()
+            sockets.enter_context(local.accept()[0])
+            sockets.enter_context(servers[0][1].accept()[0])
             for hosts, listener in servers:
                 connect(hosts, listener)
-                listener.accept()[0].close()
+                sockets.enter_context(listener.accept()[0])
     assert [columns.pop().isdigit() for columns in rows] == [False, True, True]
     assert rows == expected
