@@ -420,6 +420,21 @@ def test_run_starts_again(studio):
     assert values(out) == ["20", "1"]
 
 
+@pytest.mark.guest
+def test_remapping_what_a_checkpoint_keeps_in_parts(studio):
+    turn_round = ["continue", "reverse-stepi", "stepi"]
+    out = debug(studio, "remaps", flags=["--checksum"]).say(
+        f"break {at('MERGE')}", "break done", *turn_round * 4, "continue", "p counter"
+    )
+    assert "cannot" not in out
+    assert values(out) == [str(int("123400" * 2 + "1234" + "123", 5))]
+
+
+def test_remapping_after_a_long_fill(studio):
+    out = debug(studio, "fills", flags=["--checksum"]).say("break done", "continue", "p counter")
+    assert values(out) == ["21"]
+
+
 def test_checkpoints_keep_to_their_budget(studio):
     debugger = debug(studio, "rewrites")
     walk = ["break add", "continue", "ignore 1 38", "continue", "ignore 1 0"]

@@ -85,19 +85,15 @@ static bool remap(struct replay_thread *thread, const struct item *item, struct 
     if (!remap->size || !are_pages(remap->old_address, remap->old_size) ||
         !are_pages(remap->address, remap->size))
         return impossible(item, err);
-    uint64_t flags = remap->address == remap->old_address ? 0 : MREMAP_MAYMOVE | MREMAP_FIXED;
-    flags |= remap->keeps_old ? MREMAP_DONTUNMAP : 0;
     /* The room to grow into may be room that we have given the stack. */
     struct agent_call make_room = {
         SYS_munmap, { remap->address + remap->old_size, remap->size - remap->old_size }
     };
-    if (!flags && remap->size > remap->old_size && !host_call(thread, make_room, err))
+    bool grows_in_place = remap->address == remap->old_address && remap->size > remap->old_size;
+    if (grows_in_place && !host_call(thread, make_room, err))
         return false;
     space_remap(thread->task.space, remap);
-    struct agent_call call = {
-        SYS_mremap, { remap->old_address, remap->old_size, remap->size, flags, remap->address }
-    };
-    return host_call(thread, call, err);
+    return host_remap(thread, remap, err);
 }
 
 static bool spawn(struct replayer *replayer, struct replay_thread *parent, const struct item *item,

@@ -30,6 +30,11 @@ bool host_flush(struct replay_thread *thread, struct error *err);
 /* Puts the thread's vector registers in its host. */
 bool host_load(struct replayer *replayer, struct replay_thread *thread, struct error *err);
 
+/* pages.c */
+bool host_remap(struct replay_thread *thread, const struct remap *remap, struct error *err);
+/* The `rep` where the thread stands is to make this access, and the next ones, `count` in all. */
+void host_expect_stores(struct replay_thread *thread, struct x86_access first, uint64_t count);
+
 /* snapshot.c. Call it before a host changes. */
 void host_thaw(struct host *host);
 

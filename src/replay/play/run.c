@@ -10,6 +10,7 @@
 
 #define STRIDE_TICKS (UINT64_C(1) << 26)
 #define CAREFUL_COUNT 200
+#define MANY_ITERATIONS (UINT64_C(1) << 18)
 
 /* A place between the last event and the pending one. */
 struct target {
@@ -112,6 +113,8 @@ static enum outcome run_iterations(struct move *move, const struct x86_instructi
                                               move->pace.merges_iterations));
     if (!traps_disarm(thread, err))
         return RUN_FAILED;
+    for (size_t i = 0; limit >= MANY_ITERATIONS && i < accesses.count; i++)
+        host_expect_stores(thread, accesses.items[i], count);
     enum outcome outcome = stride_iterate(replayer, thread, instruction, limit, err);
     uint64_t done = count - x86_repeat_count(instruction, *rcx);
     if (done > 1)

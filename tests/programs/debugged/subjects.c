@@ -197,5 +197,43 @@ static void rewrites(void)
     done();
 }
 
+/* Each way of remapping, on memory that was in three parts while checkpoints were taken. */
+static void remaps(void)
+{
+    static const struct {
+        size_t pages;
+        bool moves;
+    } ways[] = { { 6, false }, { 6, true }, { 4, true }, { 3, true } };
+    for (size_t i = 0; i < sizeof(ways) / sizeof(ways[0]); i++) {
+        char *old = map(16 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1);
+        MUST(munmap(old + 4 * PAGE, 12 * PAGE) == 0);
+        for (size_t page = 0; page < 4; page++)
+            old[page * PAGE] = (char)(page + 1);
+        MUST(mprotect(old + PAGE, PAGE, PROT_READ) == 0);
+        for (volatile long spin = 0; spin < 3000000; spin++)
+            continue;
+        MUST(mprotect(old + PAGE, PAGE, PROT_READ | PROT_WRITE) == 0); /* MERGE */
+        char *new = mremap(old, 4 * PAGE, ways[i].pages * PAGE,
+                           ways[i].moves ? MREMAP_MAYMOVE | MREMAP_FIXED : 0, old + 8 * PAGE);
+        MUST(new != MAP_FAILED);
+        for (size_t page = 0; page < ways[i].pages; page++)
+            counter = counter * 5 + new[page * PAGE];
+    }
+    done();
+}
+
+/* A long fill is given huge pages, which splits its mapping. */
+static void fills(void)
+{
+    size_t size = 40 << 20, count = size - 2 * PAGE;
+    char *old = map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1), *to = old + PAGE;
+    __asm__ volatile("rep stosb" : "+D"(to), "+c"(count) : "a"(7) : "memory");
+    char *new = mremap(old, size, 2 * size, MREMAP_MAYMOVE);
+    MUST(new != MAP_FAILED);
+    counter = new[0] + new[PAGE] + new[size / 2] + new[size - PAGE - 1] + new[2 * size - 1];
+    done();
+}
+
 MAIN(SCENE(calls), SCENE(loop), SCENE(accesses), SCENE(threads), SCENE(signals), SCENE(library),
-     SCENE(vectors), SCENE(image), SCENE(family), SCENE(becomes), SCENE(medley), SCENE(rewrites))
+     SCENE(vectors), SCENE(image), SCENE(family), SCENE(becomes), SCENE(medley), SCENE(rewrites),
+     SCENE(remaps), SCENE(fills))
