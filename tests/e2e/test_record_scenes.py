@@ -58,6 +58,11 @@ def test_timer_that_is_faster_than_the_recorder(studio, scene):
     assert studio.round_trip(PROGRAMS / "interrupts", scene).out
 
 
+def test_long_instructions_do_not_keep_a_timer_waiting(studio):
+    rounds = studio.round_trip(PROGRAMS / "interrupts", "alarm_among_long_reps").out.split()[1]
+    assert int(rounds, 16) < 10_000
+
+
 @pytest.mark.guest
 @pytest.mark.parametrize("program", ["sources", "sources_static"])
 def test_clocks_of_the_vdso_replay(studio, program):

@@ -45,6 +45,8 @@ struct thread {
         POSTPONED
     } postponement;
     siginfo_t postponed;
+    int64_t grace_ticks; /* of the next stride that the postponed signal waits for */
+    uint64_t postponed_at_ns;
     bool is_starved;  /* the timer fires again sooner than we can resume the thread */
     bool is_shielded; /* so its signal is blocked for this stride */
     struct {
@@ -125,8 +127,8 @@ void signals_deliver_held(struct recorder *recorder, struct thread *thread, int 
 /* Around a stride. Nothing may look at the thread's mask between the two. */
 void signals_shield(struct thread *thread);
 void signals_unshield(struct thread *thread);
-/* Sends the postponed signal again, once the thread has had a stride. */
-void signals_end_postponement(struct thread *thread);
+/* Sends the postponed signal again, unless the thread is to have a longer stride first. */
+void signals_end_stride(struct thread *thread, bool has_used_its_ticks);
 void signals_stop_thread(struct recorder *recorder, struct thread *thread, int status);
 
 /* lives.c */

@@ -16,6 +16,11 @@
 #define FXSAVE_SIZE 512
 #define EXTENDED_SIZE_AT 468 /* in struct _fpx_sw_bytes */
 #define X87_POINTER_AT 8
+/* A tick may be a `rep` of any length, so a postponed signal waits for short strides first. */
+#define FIRST_GRACE_TICKS 4
+#define LAST_GRACE_TICKS 16384
+#define GRACE_GROWTH 8
+#define GRACE_NS (20 * NS_PER_MS)
 
 static const uint64_t fault_signals = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) |
                                       SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP);
@@ -84,6 +89,8 @@ static bool postpones(struct thread *thread, const siginfo_t *info)
         return false;
     thread->postponement = JUST_POSTPONED;
     thread->postponed = *info;
+    thread->grace_ticks = FIRST_GRACE_TICKS;
+    thread->postponed_at_ns = monotonic_ns();
     return true;
 }
 
@@ -105,16 +112,21 @@ void signals_unshield(struct thread *thread)
     thread->is_shielded = false;
 }
 
-void signals_end_postponement(struct thread *thread)
+void signals_end_stride(struct thread *thread, bool has_used_its_ticks)
 {
     int number = thread->postponed.si_signo;
-    if (thread->postponement == POSTPONED &&
-        tracee_get_mask(thread->task.host) & SIGNAL_BIT(number) && !thread->held_count)
+    if (thread->postponement != POSTPONED)
+        return;
+    if (has_used_its_ticks && !thread->held_count && thread->grace_ticks < LAST_GRACE_TICKS &&
+        monotonic_ns() - thread->postponed_at_ns < GRACE_NS) {
+        thread->grace_ticks *= GRACE_GROWTH;
+        return;
+    }
+    if (tracee_get_mask(thread->task.host) & SIGNAL_BIT(number) && !thread->held_count)
         kill(thread->process, number);
-    else if (thread->postponement == POSTPONED)
+    else
         syscall(SYS_tgkill, thread->process, thread->task.host, number);
-    if (thread->postponement == POSTPONED)
-        thread->postponement = NOT_POSTPONED;
+    thread->postponement = NOT_POSTPONED;
 }
 
 /* The thread is settled, in a signal-delivery stop. */

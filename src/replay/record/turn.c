@@ -5,7 +5,6 @@
 
 /* What a stop costs a thread of its turn, so that one that only makes calls is preempted too. */
 #define TICKS_PER_STOP 2000
-#define POSTPONED_TICKS 20000
 #define LOOKAHEAD 32
 #define MOST_EXTRA_STRIDES 200
 
@@ -75,7 +74,7 @@ static struct stride next_stride(struct recorder *recorder, const struct thread 
     /* A postponed signal must come before a call that stops its timer or removes its handler. */
     bool logs = recorder->options->logs_in_process && !thread->restart && !thread->has_own_filter &&
                 !thread->postponement;
-    int64_t ticks = thread->postponement ? MIN(recorder->slice, POSTPONED_TICKS) : recorder->slice;
+    int64_t ticks = MIN(recorder->slice, thread->postponement ? thread->grace_ticks : INT64_MAX);
     struct stride stride = {
         .budget = (uint32_t)MAX(ticks, 1),
         .mode = logs ? AGENT_LOGS : AGENT_PASSES,
@@ -102,7 +101,7 @@ static int run_stride(struct recorder *recorder, struct thread *thread, int sign
         thread->postponement = POSTPONED;
     signal = 0;
     enum stop_kind kind = await_stop(recorder, thread, &signal);
-    signals_end_postponement(thread);
+    signals_end_stride(thread, kind == STOP_PAUSE);
     recorder->slice -= (int64_t)(task->ticks - ticks_before);
     recorder->slice -= recorder->options->is_chaotic ? 1 : TICKS_PER_STOP;
     count_store(recorder, task, &stride);

@@ -192,6 +192,22 @@ static void within_rep(void)
     alarm_every(0);
 }
 
+/* Each round is one tick, and takes milliseconds. */
+static void alarm_among_long_reps(void)
+{
+    size_t size = 4 << 20;
+    char *bytes = map(size, PROT_READ, MAP_PRIVATE, -1);
+    handle(SIGALRM, note, 0);
+    alarm_every(1);
+    for (; taken < 6; progress++) {
+        char *to = bytes, *from = bytes;
+        uint64_t count = size;
+        __asm__ volatile("repe cmpsb" : "+D"(to), "+S"(from), "+c"(count) : : "memory");
+    }
+    alarm_every(0);
+    show("rounds", progress);
+}
+
 static void open_page(int number, siginfo_t *info, void *context)
 {
     (void)number;
@@ -307,4 +323,5 @@ MAIN(SCENE(timer), SCENE(profiling_timer), SCENE(timer_among_calls), SCENE(resta
      SCENE(interrupted_call), SCENE(ignored_signal_in_sleep), SCENE(suspension), SCENE(within_rep),
      SCENE(fault_within_rep), SCENE(faults), SCENE(stack_overflow), SCENE(between_threads),
      HELPED_SCENE(alarm_each_microsecond), HELPED_SCENE(posix_timer_each_microsecond),
-     HELPED_SCENE(crash), HELPED_SCENE(crash_without_stack), HELPED_SCENE(spin))
+     HELPED_SCENE(alarm_among_long_reps), HELPED_SCENE(crash), HELPED_SCENE(crash_without_stack),
+     HELPED_SCENE(spin))
