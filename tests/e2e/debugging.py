@@ -47,24 +47,21 @@ def functions(backtrace):
 
 @dataclass
 class Debugger:
-    """With `quirky`, all that it starts sees a CPU like Knights Landing."""
-
     studio: Studio
     quirky: bool = False
 
     def __post_init__(self):
-        self.tally = self.studio.top / "quirks"
         if self.quirky:
-            self.studio.options["env"]["UNSTIR_TEST_CPU_QUIRKS"] = str(self.tally)
+            self.studio.use_quirky_cpu()
 
     def record(self, *command, flags=()):
         self.recorded = self.studio.record(*command, flags=flags)
-        self.tally.write_text("")
+        self.studio.quirk_tally.write_text("")
         return self
 
     def quirks(self):
         """How often each has bitten since the recording was made."""
-        return Counter(self.tally.read_text().split())
+        return Counter(self.studio.quirk_tally.read_text().split())
 
     def run(self, *arguments, flags=()):
         line = ["replay", "--gdb", *flags, self.studio.recording, "--", *arguments]

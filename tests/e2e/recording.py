@@ -42,7 +42,12 @@ class Studio:
         self.work.mkdir()
         self.recording = self.top / "recording"
         self.log = self.recording / "events"
+        self.quirk_tally = self.top / "quirks"
         self.options = {"cwd": self.work, "env": {**ENVIRONMENT, "HOME": str(self.top)}}
+
+    def use_quirky_cpu(self):
+        """All that it starts now sees a CPU like Knights Landing."""
+        self.options["env"]["UNSTIR_TEST_CPU_QUIRKS"] = str(self.quirk_tally)
 
     def run(self, *argv, **options):
         return run(*argv, **{**self.options, **options})

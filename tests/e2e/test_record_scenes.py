@@ -36,6 +36,14 @@ def test_scene(studio, program, scene, logging):
     assert labels(recorded) == labels(native)
 
 
+@both_ways_of_logging
+@pytest.mark.parametrize(("program", "scene"), SCENES)
+def test_scene_on_a_quirky_cpu(studio, program, scene, logging):
+    studio.use_quirky_cpu()
+    recorded = studio.record(PROGRAMS / program, scene, flags=["--checksum", *logging])
+    assert studio.replays_as(recorded.succeeded(), times=1).out
+
+
 @pytest.mark.parametrize(("program", "scene"), scenes_of("family", "channels"))
 def test_scene_in_chaos(studio, program, scene):
     assert studio.round_trip(PROGRAMS / program, scene, flags=["--chaos", "--seed", "1"]).out
