@@ -13,13 +13,20 @@ void frozen_thaw(struct frozen_thread *thread)
     thread->is_running = true;
 }
 
+/* An exec may have given the number to a thread that was seized, but never asked to stop. */
+static bool ask_again(pid_t tid)
+{
+    tracee_resume(tid, PTRACE_INTERRUPT, 0);
+    return tracee_state(tid) != 'Z';
+}
+
 /* False if the thread has gone. */
 static bool look_at(struct frozen_thread *thread, unsigned round)
 {
     int status = 0;
     enum stop_outcome outcome = stops_poll(thread->tid, &status);
     if (outcome == STOP_NOT_YET)
-        return round % ROUNDS_BETWEEN_CHECKS || tracee_state(thread->tid) != 'Z';
+        return round % ROUNDS_BETWEEN_CHECKS || ask_again(thread->tid);
     if (outcome == STOP_GONE)
         return false;
     stops_hide(thread->tid);

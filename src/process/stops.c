@@ -11,14 +11,15 @@
 
 #define RESTART_UNLESS_HANDLED 514 /* the kernel's ERESTARTNOHAND */
 #define FIELD_PARENT 4
+#define SEIZE_TRIES 8
 #define ROUNDS_OF_YIELDING 50
 #define ROUNDS_BETWEEN_CHECKS 256
 #define REAPING_INTERVAL_NS (20 * NS_PER_MS)
 
 bool stops_seize(pid_t tid, unsigned options)
 {
-    /* During an exec, the number may first lead to the thread that is being replaced. */
-    for (int tries = 0; tries < 2; tries++)
+    /* During each exec, the number may lead to the thread that is being replaced. */
+    for (int tries = 0; tries < SEIZE_TRIES; tries++)
         if (syscall(SYS_ptrace, PTRACE_SEIZE, tid, 0, options | PTRACE_O_TRACESYSGOOD) == 0)
             return true;
     return false;
