@@ -92,15 +92,17 @@ void hook_signature(const struct hook *hook, struct probe_signature *signature)
             (struct probe_argument){ .native = hook->result, .source = (unsigned)last };
 }
 
-/* The verifier lets a program load only some kinds of argument; the others have to be copied. */
+/*
+ * Every verifier lets a program load integers and pointers to structures. Other pointers are
+ * copied, since some kernels refuse them by qualifiers that our types lack, as in `const void *`.
+ */
 static struct value_source typed_word(const struct type *type, size_t word)
 {
     struct value_source source = { SOURCE_CONTEXT, (uint16_t)(word * WORD) };
     const struct type *target = type->kind == TYPE_POINTER ? type->target : NULL;
     if (target && target->kind == TYPE_STRUCT && target->size)
         source.type = target;
-    else if (!type_is_integer(type) &&
-             !(target && (target->kind == TYPE_VOID || target->kind == TYPE_INTEGER)))
+    else if (!type_is_integer(type))
         source.kind = SOURCE_CONTEXT_COPY;
     return source;
 }

@@ -44,6 +44,28 @@ def test_entry_and_return_with_their_arguments_and_stacks(provider, sources, tmp
 
 
 @pytest.mark.guest_only
+def test_pointers_to_what_is_no_structure(script, tmp_path):
+    """They are a `const char *`, a `loff_t *` and a `const void *`."""
+    program = """
+        fbt::vfs_write:entry /pid == $target && args[2] == 77/
+        { self->text = arg1; printf("%s %d\\n", copyinstr(arg1, 3), *args[3]); }
+        fbt::copy_from_user_nofault:entry /self->text && arg1 == self->text/ { @ = count(); }
+        fbt::vfs_write:return /self->text/ { this->x = copyin(self->text, 1); self->text = 0; }"""
+    copy = f"dd if={script(TEXT * 2, 'in')} of={tmp_path / 'out'} bs=77 status=none"
+    assert rows(output_of(program, "-c", copy)) == [["2"], ["xxx", "0"], ["xxx", "77"]]
+
+
+@pytest.mark.guest_only
+def test_probe_that_its_own_clause_reaches_is_skipped_and_counted():
+    program = """
+        fbt::copy_from_user_nofault:entry /pid == $target/
+        { @ = count(); this->x = copyin(arg1, 1); }
+        fbt::vfs_write:entry /pid == $target/ { this->x = copyin(arg1, 1); }"""
+    result = dtrace("-qn", program, "-c", f"call write 2 {TEXT} 77 , write 2 {TEXT} 77").succeeded()
+    assert (rows(result.out), result.drops("recursion drop")) == ([["2"]], 2)
+
+
+@pytest.mark.guest_only
 def test_function_of_a_module():
     program = """fbt:9p:v9fs_statfs:entry, rawfbt:9p:v9fs_statfs:entry /pid == $target/
         { @[probeprov, probemod, stringof(args[0]->d_sb->s_type->name)] = count(); }"""
