@@ -31,6 +31,9 @@ READY = 'BEGIN { printf("ready\\n"); }'
 WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 NOTICE = re.compile(r"dtrace: (.* matched \d+ probes?|pid \d+ has exited)$")
+# An interrupt can reach a kernel probe while it runs, at any time and for anyone's sake. A test
+# whose own event is skipped fails by its count.
+NESTED = re.compile(r"dtrace: \d+ recursion drops? ")
 # Unwinders know a signal's frame by this function's bytes, so only a uprobe can probe it.
 UNPATCHABLE = re.compile(r"dtrace: skipped 1 probe; .*:__restore_rt:entry: ")
 
@@ -43,14 +46,9 @@ class Result:
 
     @property
     def complaints(self):
-        """What is on standard error, apart from the notices of every run."""
-        usual = [NOTICE, UNPATCHABLE] if Process.way == "powerless" else [NOTICE]
+        """What is on standard error, apart from the notices that any run may give."""
+        usual = [NOTICE, NESTED, *[UNPATCHABLE] * (Process.way == "powerless")]
         return [line for line in self.err.splitlines() if not any(u.match(line) for u in usual)]
-
-    @property
-    def complaints_but_nesting(self):
-        """For probes that interrupts reach too, where anyone's event can be skipped and counted."""
-        return [line for line in self.complaints if "recursion drop" not in line]
 
     def succeeded(self):
         assert self.status == 0, self.err

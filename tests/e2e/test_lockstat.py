@@ -36,9 +36,7 @@ def events(scene, clauses, count=COUNT):
             lock = arg0 == 100 ? (int64_t)({LOCKS[scene]}) : 0;
             began = timestamp;
         }}"""
-    result = dtrace("-qn", program + clauses, "-c", f"locks {scene} {count}").succeeded()
-    # An interrupt may take some other lock while a probe runs, and is then skipped and counted.
-    assert result.complaints_but_nesting == []
+    result = dtrace("-qn", program + clauses, "-c", f"locks {scene} {count}").clean()
     lines = result.out.strip().splitlines()
     return [[int(word) if word.isdigit() else word for word in line.split()] for line in lines]
 

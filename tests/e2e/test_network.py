@@ -262,7 +262,7 @@ def scenes():
             result = tracer.stop().succeeded()
     events = [parse(line) for line in result.out.splitlines() if line]
     for scene in played.values():
-        scene.complaints = result.complaints_but_nesting
+        scene.complaints = result.complaints
         addresses = {scene.hosts.client, scene.hosts.server}
         scene.events = [
             e for e in events if addresses & {vars(e).get(n) for n in ("laddr", "saddr")}

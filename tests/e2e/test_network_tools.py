@@ -22,9 +22,7 @@ def tool(name, rows):
     with Process(DTRACE, "-s", ROOT / "tools" / f"{name}.d", WATCHED) as tracer:
         assert tracer.read_line().split()[:2] == ["PID", "COMMAND"]
         yield
-        result = tracer.stop().succeeded()
-    assert result.complaints_but_nesting == []
-    rows += (line.split() for line in result.out.splitlines() if line)
+        rows += (line.split() for line in tracer.stop().clean().out.splitlines() if line)
 
 
 def row(local, local_port, remote, remote_port):
