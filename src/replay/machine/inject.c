@@ -48,6 +48,12 @@ bool task_call(struct task *task, struct agent_batch *batch)
            run_to_trap(task->host, &registers) && task_read(task, AGENT_CALLS, batch, size) == size;
 }
 
+int64_t task_call_one(struct task *task, struct agent_call call)
+{
+    struct agent_batch batch = { 1, { call } };
+    return task_call(task, &batch) ? batch.calls[0].result : -ESRCH;
+}
+
 /* Gives 0, or an errno. */
 static int attach_agent(struct task *task, int segment)
 {

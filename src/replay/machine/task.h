@@ -66,6 +66,8 @@ bool task_boot(struct task *task, struct cache *cache, struct error *err);
 
 /* Has the host make system calls of ours. False if it died first; its status is then lost. */
 bool task_call(struct task *task, struct agent_batch *batch);
+/* Gives the call's result, or -ESRCH if the host died first. */
+int64_t task_call_one(struct task *task, struct agent_call call);
 void batch_add(struct agent_batch *batch, struct agent_call call);
 
 /* These ignore page protections. */

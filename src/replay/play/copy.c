@@ -51,12 +51,6 @@ void copy_close(struct replay_thread *copy)
     free(copy);
 }
 
-static int64_t call_host(struct replay_thread *copy, struct agent_call call)
-{
-    struct agent_batch batch = { 1, { call } };
-    return task_call(&copy->task, &batch) ? batch.calls[0].result : -ESRCH;
-}
-
 static int64_t change_memory(struct replay_thread *copy, struct agent_call call)
 {
     struct space *space = copy->task.space;
@@ -65,7 +59,7 @@ static int64_t change_memory(struct replay_thread *copy, struct agent_call call)
         return -EINVAL;
     if (call.number == SYS_mmap && !(args[3] & MAP_ANONYMOUS))
         return -ENOSYS;
-    int64_t result = call_host(copy, call);
+    int64_t result = task_call_one(&copy->task, call);
     if (result < 0)
         return result;
     if (call.number == SYS_mmap)

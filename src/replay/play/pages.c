@@ -26,10 +26,9 @@ bool host_remap(struct replay_thread *thread, const struct remap *remap, struct 
 {
     uint64_t start = remap->old_address, end = start + remap->old_size;
     uint64_t kept_end = start + MIN(remap->old_size, remap->size);
-    struct agent_batch whole = { 1, { remap_call(remap, start, end) } };
     if (!host_flush(thread, err))
         return false;
-    if (task_call(&thread->task, &whole) && whole.calls[0].result >= 0)
+    if (task_call_one(&thread->task, remap_call(remap, start, end)) >= 0)
         return true;
 
     AUTO_ARENA struct arena arena = { 0 };
@@ -58,7 +57,7 @@ void host_expect_stores(struct replay_thread *thread, struct x86_access first, u
     /* Only pages that will be filled, so the replay needs no more memory than the program did. */
     start = round_up(start, HUGE_PAGE_BYTES);
     end -= end % HUGE_PAGE_BYTES;
-    struct agent_batch advice = { 1, { { SYS_madvise, { start, end - start, MADV_HUGEPAGE } } } };
+    struct agent_call advice = { SYS_madvise, { start, end - start, MADV_HUGEPAGE } };
     if (start < end)
-        task_call(&thread->task, &advice); /* only for speed, so it may fail */
+        task_call_one(&thread->task, advice); /* only for speed, so it may fail */
 }

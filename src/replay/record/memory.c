@@ -175,10 +175,11 @@ static uint64_t advised_size(struct thread *thread, struct span span)
     VEC_EACH (mapping, &mappings) {
         if (mapping->end <= span.address)
             continue;
-        struct agent_batch batch = { 1,
-                                     { { SYS_madvise, { end, mapping->end - end, span.value } } } };
-        if (mapping->end >= span.address + span.size || !task_call(&thread->task, &batch) ||
-            (batch.calls[0].result != 0 && batch.calls[0].result != -ENOMEM))
+        if (mapping->end >= span.address + span.size)
+            break;
+        struct agent_call advice = { SYS_madvise, { end, mapping->end - end, span.value } };
+        int64_t result = task_call_one(&thread->task, advice);
+        if (result != 0 && result != -ENOMEM)
             break;
         end = mapping->end;
     }

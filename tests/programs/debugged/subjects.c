@@ -204,7 +204,7 @@ static void remaps(void)
         size_t pages;
         bool moves;
     } ways[] = { { 6, false }, { 6, true }, { 4, true }, { 3, true } };
-    for (size_t i = 0; i < sizeof(ways) / sizeof(ways[0]); i++) {
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
         char *old = map(16 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1);
         MUST(munmap(old + 4 * PAGE, 12 * PAGE) == 0);
         for (size_t page = 0; page < 4; page++)
